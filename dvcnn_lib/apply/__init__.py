@@ -1,0 +1,1 @@
+"""Predict, train and evaluate on your own images."""

@@ -1,0 +1,1 @@
+"""The data set, its splits, patches and augmentation."""

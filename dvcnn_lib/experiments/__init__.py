@@ -1,0 +1,1 @@
+"""The protocol, staged training, metrics and run records."""

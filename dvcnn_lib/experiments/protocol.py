@@ -1,0 +1,100 @@
+"""An experiment is data: one `Config` says everything about a run."""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from dvcnn_lib.data.patches import Edge
+from dvcnn_lib.data.splits import EXPERIMENTS, SPLITS
+from dvcnn_lib.errors import InputError
+from dvcnn_lib.models.architecture import VIEWS, Architecture
+
+PROFILES = ("quick", "paper")
+STAGES = ("local-mc", "global-mc", "dual")
+CLASSICAL = ("neighbours", "superpixel", "crimage")
+
+#: Alternatives to our guesses, which are scored on the validation images only.
+ALTERNATIVES = {
+    "local-mc-area": Architecture(crop_of="area"),
+    "local-mc-shared": Architecture(share_heads=True),
+    "local-mc-narrow": Architecture(widths=(16, 16, 32, 32), head_width=32),
+}
+MODELS = (*VIEWS, "nep", *CLASSICAL, *ALTERNATIVES)
+
+
+@dataclass(frozen=True)
+class Config:
+    """One run. The defaults are the paper's, or our guess where it is silent."""
+
+    experiment: str = "four-class"
+    split: str = "by-nucleus"
+    model: str = "dual"
+    seed: int = 0
+    profile: str = "paper"
+    # What the paper fixes
+    epochs: int = 80
+    batch_size: int = 256
+    rate: float = 1e-3
+    drop_epoch: int = 50
+    fine_tuning_rate: float = 1e-5
+    # What it leaves open
+    architecture: Architecture = Architecture()
+    orientations: Literal["one", "all"] = "one"  # of each nucleus, in each epoch
+    edge: Edge = "reflect"
+    centre_late: bool = True
+    nep_radius: int = 4
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The experiment's classes, in the order of the network's outputs."""
+        return EXPERIMENTS[self.experiment]
+
+    @property
+    def network(self) -> str:
+        """The network that `model` is a use of."""
+        return "local-mc" if self.model in ALTERNATIVES else self.model.replace("nep", "sspp")
+
+    @property
+    def folder(self) -> Path:
+        """Where this run's record lies below a results folder."""
+        return Path(self.experiment, self.split, self.model, f"seed-{self.seed}")
+
+    @property
+    def rates(self) -> list[float]:
+        """The learning rate of each epoch."""
+        if self.model == "dual":
+            return [self.fine_tuning_rate] * self.epochs
+        return [self.rate / (1 if epoch < self.drop_epoch else 10) for epoch in range(self.epochs)]
+
+    def to_json(self) -> dict[str, Any]:
+        """Every field, ready for `json.dumps`."""
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Config":
+        """The inverse of `to_json`."""
+        return cls(**fields | {"architecture": Architecture(**fields["architecture"])})
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a `value` that is not one of `choices`."""
+    if value not in choices:
+        raise InputError(f"{name} is {value!r}, but must be one of: {', '.join(choices)}.")
+
+
+def configure(experiment: str, split: str, model: str, seed: int = 0, profile: str = "paper") -> Config:
+    """The checked configuration of a named run. `quick` shortens every stage to two epochs."""
+    check_choice("experiment", experiment, EXPERIMENTS)
+    check_choice("split", split, SPLITS)
+    check_choice("model", model, MODELS)
+    check_choice("profile", profile, PROFILES)
+    if type(seed) is not int or not 0 <= seed < 2**31:
+        raise InputError(f"seed is {seed!r}, but must be a whole number from 0 to {2**31 - 1}.")
+    architecture = ALTERNATIVES.get(model, Architecture())
+    config = Config(experiment, split, model, seed, profile, architecture=architecture)
+    if model == "vgg16":
+        config = replace(config, epochs=6, drop_epoch=4, rate=1e-4, batch_size=64)
+    if model in CLASSICAL:
+        return replace(config, epochs=0)
+    return replace(config, epochs=2, drop_epoch=1) if profile == "quick" else config

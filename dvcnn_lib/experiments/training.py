@@ -1,0 +1,78 @@
+"""The one training loop: seeded, with a progress bar, and resumable after any crash."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from tqdm import tqdm
+
+from dvcnn_lib.data.patches import augment, views
+from dvcnn_lib.io.files import atomic
+from dvcnn_lib.models.hardware import has_gpu
+
+Epoch = Callable[[np.random.Generator], tuple[Any, np.ndarray]]  # draws inputs and targets
+Curves = dict[str, list[float]]  # loss, accuracy and seconds of each epoch
+
+
+def checkpoint_path(folder: Path, name: str, identity: object) -> Path:
+    """A file named after everything that decides its content, so no other run resumes from it."""
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+    return folder / f"{name}-{digest}.npz"
+
+
+def patch_epoch(
+    windows: np.ndarray, labels: np.ndarray, sizes: Sequence[int], all_eight: bool = False, centre_late: bool = True
+) -> Epoch:
+    """Epochs of shuffled patches, each turned and flipped alike in every view."""
+
+    def draw(rng: np.random.Generator) -> tuple[Any, np.ndarray]:
+        order = rng.permutation(len(labels) * (8 if all_eight else 1))
+        orientations = order // len(labels) if all_eight else rng.integers(8, size=len(order))
+        rows = order % len(labels)
+        return tuple(views(augment(windows[rows], orientations), sizes, centre_late)), labels[rows]
+
+    return draw
+
+
+def compile_classifier(model: keras.Model) -> keras.Model:
+    """Adam on the cross-entropy. XLA slows a processor down, so only a GPU gets it."""
+    loss = "sparse_categorical_crossentropy"
+    model.compile(keras.optimizers.Adam(), loss, metrics=["accuracy"], jit_compile=has_gpu())
+    return model
+
+
+def fit(
+    model: keras.Model, draw: Epoch, rates: Sequence[float], batch_size: int, seed: Sequence[int], checkpoint: Path
+) -> Curves:
+    """Train a compiled model for one epoch per rate, continuing from `checkpoint` if it exists.
+
+    An epoch's randomness depends only on `seed` and its number, and the checkpoint holds the
+    optimiser and dropout's generators too. So a resumed run equals an unbroken one.
+    """
+    model.optimizer.build(model.trainable_variables)
+    state = [*model.variables, *model.optimizer.variables]
+    curves: Curves = {"seconds": []}
+    if checkpoint.exists():
+        with np.load(checkpoint) as saved:
+            curves = json.loads(saved["curves"].item())
+            for i, variable in enumerate(state):
+                variable.assign(saved[f"arr_{i}"])
+    done, name = len(curves["seconds"]), checkpoint.stem.rpartition("-")[0]
+    remaining = range(done, len(rates))
+    bar = tqdm(remaining, name, total=len(rates), initial=done, unit="epoch", disable=not remaining)
+    for epoch in bar:
+        start = time.perf_counter()
+        model.optimizer.learning_rate = rates[epoch]
+        inputs, targets = draw(np.random.default_rng([*seed, epoch]))
+        history = model.fit(inputs, targets, batch_size=batch_size, shuffle=False, verbose=0).history
+        for key, (value,) in (history | {"seconds": [time.perf_counter() - start]}).items():
+            curves.setdefault(key, []).append(round(float(value), 4))
+        with atomic(checkpoint) as scratch:
+            np.savez(scratch, *(v.numpy() for v in state), curves=json.dumps(curves))
+        bar.set_postfix(loss=curves["loss"][-1], refresh=False)
+    return curves

@@ -1,0 +1,1 @@
+"""Images, slides and point files: bytes to pixels and a table of nuclei."""

@@ -1,0 +1,65 @@
+"""The fast path: bfloat16 only where the hardware has it, and XLA only on a GPU."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import keras
+
+
+@cache
+def has_gpu() -> bool:
+    """Whether the back end sees a GPU."""
+    return any("gpu" in device.lower() for device in keras.distribution.list_devices())
+
+
+def _cpu(field: str) -> str:
+    """A line of the processor's description. Only Linux has one."""
+    info = Path("/proc/cpuinfo")
+    found = info.exists() and re.search(rf"^{field}\s*: (.*)$", info.read_text(), re.MULTILINE)
+    return found[1] if found else ""
+
+
+def _gpu(field: str) -> str:
+    """A property of the first NVIDIA GPU, if there is one."""
+    if not shutil.which("nvidia-smi"):
+        return ""
+    query = ["nvidia-smi", "--id=0", f"--query-gpu={field}", "--format=csv,noheader"]
+    answer = subprocess.run(query, capture_output=True, text=True, check=False)
+    return "" if answer.returncode else answer.stdout.strip()
+
+
+def fast_precision() -> str:
+    """The fastest Keras dtype policy here. Emulated bfloat16 is far slower than float32."""
+    if has_gpu():
+        native = float(_gpu("compute_cap") or 0) >= 8
+    else:  # a processor's bfloat16 kernels are oneDNN's, which only TensorFlow uses
+        onednn = keras.backend.backend() == "tensorflow" and os.getenv("TF_ENABLE_ONEDNN_OPTS") != "0"
+        native = onednn and bool({"avx512_bf16", "amx_bf16"} & set(_cpu("flags").split()))
+    return "mixed_bfloat16" if native else "float32"
+
+
+@contextmanager
+def precision(policy: str) -> Iterator[None]:
+    """Layers made inside this block compute in `policy`. Their weights stay float32."""
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(policy)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
+
+
+def describe() -> dict[str, str | int | None]:
+    """The hardware, for a run record."""
+    return {
+        "processor": _cpu("model name") or platform.machine(),
+        "threads": int(os.getenv("TF_NUM_INTRAOP_THREADS", "0")) or os.cpu_count(),
+        "gpu": _gpu("name") if has_gpu() else None,
+    }

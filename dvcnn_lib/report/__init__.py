@@ -1,0 +1,1 @@
+"""Tables and figures from run records; running the notebooks and building the book."""
