@@ -64,6 +64,6 @@ def classify(model: keras.Model, config: Config, data: Dataset, nuclei: pd.DataF
     total = np.zeros((len(nuclei), len(config.classes)))
     for top, left in offsets if len(nuclei) else ():
         window = wide[:, top : top + patches.WINDOW, left : left + patches.WINDOW]
-        inputs = tuple(patches.views(window, VIEWS[config.network], config.centre_late))
+        inputs = training.as_inputs(patches.views(window, VIEWS[config.network], config.centre_late))
         total += model.predict(inputs, batch_size=config.batch_size, verbose=0)
     return total / len(offsets)

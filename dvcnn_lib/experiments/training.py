@@ -25,6 +25,11 @@ def checkpoint_path(folder: Path, name: str, identity: object) -> Path:
     return folder / f"{name}-{digest}.npz"
 
 
+def as_inputs(arrays: list[np.ndarray]) -> Any:
+    """Keras wants a single input bare, and several as a tuple."""
+    return tuple(arrays) if len(arrays) > 1 else arrays[0]
+
+
 def patch_epoch(
     windows: np.ndarray, labels: np.ndarray, sizes: Sequence[int], all_eight: bool = False, centre_late: bool = True
 ) -> Epoch:
@@ -34,7 +39,7 @@ def patch_epoch(
         order = rng.permutation(len(labels) * (8 if all_eight else 1))
         orientations = order // len(labels) if all_eight else rng.integers(8, size=len(order))
         rows = order % len(labels)
-        return tuple(views(augment(windows[rows], orientations), sizes, centre_late)), labels[rows]
+        return as_inputs(views(augment(windows[rows], orientations), sizes, centre_late)), labels[rows]
 
     return draw
 

@@ -1,0 +1,56 @@
+"""The paper's scores, from scikit-learn."""
+
+import numpy as np
+import pandas as pd
+from sklearn import metrics
+
+
+def classes_of(predictions: pd.DataFrame) -> list[str]:
+    """The classes that a table has `p_<class>` columns for."""
+    return [column[2:] for column in predictions if str(column).startswith("p_")]
+
+
+def arrays(predictions: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """(N,) true class numbers, and (N, classes) probabilities that sum to 1 despite rounding."""
+    classes = classes_of(predictions)
+    p = predictions[[f"p_{name}" for name in classes]].to_numpy(float)
+    return pd.Index(classes).get_indexer(predictions.label), p / p.sum(axis=1, keepdims=True)
+
+
+def multiclass_auc(truth: np.ndarray, p: np.ndarray) -> float:
+    """Hand and Till's AUC: the mean over pairs of the classes that occur."""
+    if len(np.unique(truth)) < 2:
+        return float("nan")
+    if p.shape[1] == 2:
+        return float(metrics.roc_auc_score(truth, p[:, 1]))
+    return float(metrics.roc_auc_score(truth, p, multi_class="ovo", labels=range(p.shape[1])))
+
+
+def label_scores(truth: np.ndarray, predicted: np.ndarray, classes: list[str], counts: np.ndarray | None = None) -> dict[str, float]:
+    """Weighted F1, accuracy and each class's F1, from class numbers."""
+    options = {"labels": range(len(classes)), "sample_weight": counts, "zero_division": 0}
+    per_class = metrics.f1_score(truth, predicted, average=None, **options)
+    return {
+        "weighted F1": float(metrics.f1_score(truth, predicted, average="weighted", **options)),
+        "accuracy": float(metrics.accuracy_score(truth, predicted, sample_weight=counts)),
+    } | {f"F1 {name}": float(f1) for name, f1 in zip(classes, per_class, strict=True)}
+
+
+def scores(predictions: pd.DataFrame) -> dict[str, float]:
+    """Every score of a table with the columns `label` and `p_<class>`."""
+    truth, p = arrays(predictions)
+    return {"AUC": multiclass_auc(truth, p)} | label_scores(truth, p.argmax(axis=1), classes_of(predictions))
+
+
+def calibration(predictions: pd.DataFrame, bins: int = 15) -> pd.DataFrame:
+    """Mean confidence, accuracy and share of the nuclei in equally wide bins of confidence."""
+    truth, p = arrays(predictions)
+    table = pd.DataFrame({"confidence": p.max(axis=1), "accuracy": p.argmax(axis=1) == truth})
+    groups = table.groupby(np.ceil(table.confidence * bins))
+    return groups.mean().assign(share=groups.size() / len(table))
+
+
+def calibration_error(predictions: pd.DataFrame) -> float:
+    """The expected calibration error: how far confidence is from accuracy, on average."""
+    bins = calibration(predictions)
+    return float((bins.share * (bins.confidence - bins.accuracy).abs()).sum())
