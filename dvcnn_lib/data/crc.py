@@ -5,7 +5,6 @@ import io
 import os
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -19,6 +18,7 @@ from dvcnn_lib.errors import InputError
 from dvcnn_lib.io.matlab import read_detections
 
 CLASSES = ("epithelial", "fibroblast", "inflammatory", "others")
+PARTS = ("pixels", *CLASSES, "detection")  # the files of an image
 MPP = 0.55  # µm per pixel: quoted for the scanner model, not confirmed for this set
 _IMAGE_ENDINGS = ("bmp", "png", "webp", "tif", "tiff")
 
@@ -72,8 +72,14 @@ def _index(path: Path, stack: ExitStack) -> dict[str, list[File]]:
     return by_name
 
 
-def _verified(files: list[File], decode: Callable[[io.BytesIO], np.ndarray], expected: str) -> np.ndarray | None:
+def file_names(image: str, part: str) -> list[str]:
+    """What the file of one of an image's `PARTS` may be called."""
+    return [f"{image}.{e}" for e in _IMAGE_ENDINGS] if part == "pixels" else [f"{image}_{part}.mat"]
+
+
+def verified(files: list[File], image: str, part: str) -> np.ndarray | None:
     """The content of the first intact copy among `files`."""
+    decode, expected = _pixels if part == "pixels" else read_detections, manifest().at[image, part]
     for file in files:
         try:
             content = decode(io.BytesIO(file.read_bytes()))
@@ -89,12 +95,11 @@ def load(path: str | Path) -> Dataset:
     content, problems = {}, []
     with ExitStack() as stack:
         index = _index(Path(path).expanduser(), stack)
-        for image, row in manifest().iterrows():
-            parts = {"pixels": [f"{image}.{ending}" for ending in _IMAGE_ENDINGS]}
-            parts |= {part: [f"{image}_{part}.mat"] for part in (*CLASSES, "detection")}
-            for part, names in parts.items():
+        for image in manifest().index:
+            for part in PARTS:
+                names = file_names(image, part)
                 files = [file for name in names for file in index.get(name, [])]
-                found = _verified(files, _pixels if part == "pixels" else read_detections, row[part])
+                found = verified(files, image, part)
                 if found is None:
                     problems.append(f"{files[0]} is damaged" if files else f"{names[0]} is missing")
                 else:

@@ -13,7 +13,9 @@ WINDOW = 37
 Edge = Literal["reflect", "edge", "constant"]  # as in `numpy.pad`
 
 
-def cut(image: np.ndarray, xy: np.ndarray, size: int = WINDOW, edge: Edge = "reflect") -> np.ndarray:
+def cut(
+    image: np.ndarray, xy: np.ndarray, size: int = WINDOW, edge: Edge = "reflect"
+) -> np.ndarray:
     """(N, size, size, 3) patches with the pixel under each (x, y) at index `size // 2`.
 
     Beyond its edges the image is mirrored, also for centres that lie outside it.
@@ -28,7 +30,12 @@ def cut(image: np.ndarray, xy: np.ndarray, size: int = WINDOW, edge: Edge = "ref
     return sliding_window_view(padded, (size, size, 3))[rows, columns, 0]
 
 
-def windows(images: Mapping[str, np.ndarray], nuclei: pd.DataFrame, size: int = WINDOW, edge: Edge = "reflect") -> np.ndarray:
+def windows(
+    images: Mapping[str, np.ndarray],
+    nuclei: pd.DataFrame,
+    size: int = WINDOW,
+    edge: Edge = "reflect",
+) -> np.ndarray:
     """One patch for each row (image, x, y) of `nuclei`, in their order."""
     patches = np.empty((len(nuclei), size, size, 3), np.uint8)
     xy = nuclei[["x", "y"]].to_numpy(float)

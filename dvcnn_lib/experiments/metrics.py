@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 
+from dvcnn_lib.experiments.matching import MISSING, UNLABELLED
+
 
 def classes_of(predictions: pd.DataFrame) -> list[str]:
     """The classes that a table has `p_<class>` columns for."""
@@ -26,20 +28,54 @@ def multiclass_auc(truth: np.ndarray, p: np.ndarray) -> float:
     return float(metrics.roc_auc_score(truth, p, multi_class="ovo", labels=range(p.shape[1])))
 
 
-def label_scores(truth: np.ndarray, predicted: np.ndarray, classes: list[str], counts: np.ndarray | None = None) -> dict[str, float]:
+def label_scores(truth: np.ndarray, predicted: np.ndarray, classes: list[str]) -> dict[str, float]:
     """Weighted F1, accuracy and each class's F1, from class numbers."""
-    options = {"labels": range(len(classes)), "sample_weight": counts, "zero_division": 0}
+    options = {"labels": range(len(classes)), "zero_division": 0}
     per_class = metrics.f1_score(truth, predicted, average=None, **options)
     return {
         "weighted F1": float(metrics.f1_score(truth, predicted, average="weighted", **options)),
-        "accuracy": float(metrics.accuracy_score(truth, predicted, sample_weight=counts)),
+        "accuracy": float(metrics.accuracy_score(truth, predicted)),
     } | {f"F1 {name}": float(f1) for name, f1 in zip(classes, per_class, strict=True)}
 
 
 def scores(predictions: pd.DataFrame) -> dict[str, float]:
     """Every score of a table with the columns `label` and `p_<class>`."""
     truth, p = arrays(predictions)
-    return {"AUC": multiclass_auc(truth, p)} | label_scores(truth, p.argmax(axis=1), classes_of(predictions))
+    return {"AUC": multiclass_auc(truth, p)} | label_scores(
+        truth, p.argmax(axis=1), classes_of(predictions)
+    )
+
+
+def detection_scores(cells: pd.DataFrame, counts: np.ndarray) -> dict[str, np.ndarray]:
+    """From rows of label and predicted, either of which may be `MISSING`, and (..., rows) counts.
+
+    Joint F1 is the weighted F1 in which a nucleus must be both found and classified. Nuclei
+    without a label are left out of it, and every false find counts against it.
+    """
+
+    def total(rows: pd.Series) -> np.ndarray:
+        return counts @ rows.to_numpy(float)
+
+    def f1(true: pd.Series, found: pd.Series) -> np.ndarray:
+        return 2 * total(true & found) / np.maximum(total(true) + total(found), 1)
+
+    true, found, known = (
+        cells.label != MISSING,
+        cells.predicted != MISSING,
+        cells.label != UNLABELLED,
+    )
+    scores = {
+        "detection precision": total(true & found) / np.maximum(total(found), 1),
+        "detection recall": total(true & found) / total(true),
+        "detection F1": f1(true, found),
+    }
+    if classes := sorted(set(cells.label[true & known])):
+        parts = [
+            total(cells.label == c) * f1(cells.label == c, known & (cells.predicted == c))
+            for c in classes
+        ]
+        scores["joint F1"] = np.sum(parts, axis=0) / total(true & known)
+    return scores
 
 
 def calibration(predictions: pd.DataFrame, bins: int = 15) -> pd.DataFrame:

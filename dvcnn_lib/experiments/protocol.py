@@ -1,5 +1,6 @@
 """An experiment is data: one `Config` says everything about a run."""
 
+import math
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -20,7 +21,24 @@ ALTERNATIVES = {
     "local-mc-shared": Architecture(share_heads=True),
     "local-mc-narrow": Architecture(widths=(16, 16, 32, 32), head_width=32),
 }
-MODELS = (*VIEWS, "nep", *CLASSICAL, *ALTERNATIVES)
+MODELS = (*VIEWS, "nep", "context", *CLASSICAL, *ALTERNATIVES)
+
+
+@dataclass(frozen=True)
+class ContextRecipe:
+    """What only `context` needs. The threshold and temperature come from the validation images."""
+
+    nuclei_per_crop: int = 28  # an epoch has one crop for this many labelled nuclei
+    threshold: float = 0.3  # the least height of a peak in the centre map
+    temperature: float = 1.0  # divides the class logits
+
+
+def cosine_rates(peak: float, epochs: int) -> list[float]:
+    """Two epochs of warm-up, then half a cosine down to zero."""
+    return [
+        peak * min(1, (e + 0.5) / 2) * (1 + math.cos(math.pi * e / epochs)) / 2
+        for e in range(epochs)
+    ]
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,8 @@ class Config:
     edge: Edge = "reflect"
     centre_late: bool = True
     nep_radius: int = 4
+    # Our extension
+    context: ContextRecipe | None = None
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -63,18 +83,23 @@ class Config:
     @property
     def rates(self) -> list[float]:
         """The learning rate of each epoch."""
+        if self.context:
+            return cosine_rates(self.rate, self.epochs)
         if self.model == "dual":
             return [self.fine_tuning_rate] * self.epochs
         return [self.rate / (1 if epoch < self.drop_epoch else 10) for epoch in range(self.epochs)]
 
     def to_json(self) -> dict[str, Any]:
-        """Every field, ready for `json.dumps`."""
-        return asdict(self)
+        """Every field that applies, ready for `json.dumps`."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Config":
         """The inverse of `to_json`."""
-        return cls(**fields | {"architecture": Architecture(**fields["architecture"])})
+        recipe = fields.get("context") and ContextRecipe(**fields["context"])
+        return cls(
+            **fields | {"architecture": Architecture(**fields["architecture"]), "context": recipe}
+        )
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -83,7 +108,9 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise InputError(f"{name} is {value!r}, but must be one of: {', '.join(choices)}.")
 
 
-def configure(experiment: str, split: str, model: str, seed: int = 0, profile: str = "paper") -> Config:
+def configure(
+    experiment: str, split: str, model: str, seed: int = 0, profile: str = "paper"
+) -> Config:
     """The checked configuration of a named run. `quick` shortens every stage to two epochs."""
     check_choice("experiment", experiment, EXPERIMENTS)
     check_choice("split", split, SPLITS)
@@ -95,6 +122,8 @@ def configure(experiment: str, split: str, model: str, seed: int = 0, profile: s
     config = Config(experiment, split, model, seed, profile, architecture=architecture)
     if model == "vgg16":
         config = replace(config, epochs=6, drop_epoch=4, rate=1e-4, batch_size=64)
+    if model == "context":
+        config = replace(config, epochs=64, batch_size=8, context=ContextRecipe())
     if model in CLASSICAL:
         return replace(config, epochs=0)
     return replace(config, epochs=2, drop_epoch=1) if profile == "quick" else config

@@ -33,6 +33,10 @@ class Record:
         """Whether it ran the whole schedule on the real data, and so may enter a table."""
         return self.config.profile == "paper" and not self.run["synthetic"]
 
+    def is_of(self, config: Config, data_checksum: str) -> bool:
+        """Whether running `config` on that data would repeat this run."""
+        return self.config == config and self.run["data_checksum"] == data_checksum
+
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """nucleus, image, fold, label and p_<class> of every held-out nucleus."""
@@ -60,7 +64,9 @@ def write(folder: Path, run: dict[str, Any], tables: Mapping[str, pd.DataFrame])
     for name, table in tables.items():
         with atomic(folder / f"{name}.csv.gz") as scratch, scratch.open("wb") as file:
             packing: Any = {"method": "gzip", "mtime": 0, "filename": ""}
-            table.to_csv(file, index=False, float_format="%.4f", lineterminator="\n", compression=packing)
+            table.to_csv(
+                file, index=False, float_format="%.4f", lineterminator="\n", compression=packing
+            )
     run = {"format_version": FORMAT_VERSION} | run
     write_json(folder / "run.json", run)
     return Record(folder, run)

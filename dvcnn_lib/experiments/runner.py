@@ -4,6 +4,7 @@ import platform
 import subprocess
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -33,9 +34,27 @@ def provenance() -> dict[str, Any]:
         "commit": commit,
         "backend": backend,
         "precision": hardware.fast_precision(),
-        "versions": {"python": platform.python_version(), "scikit-learn": version("scikit-learn")} | versions,
+        "versions": {"python": platform.python_version(), "scikit-learn": version("scikit-learn")}
+        | versions,
         "hardware": hardware.describe(),
     }
+
+
+def _measures(
+    model: keras.Model, config: Config, data: Dataset, test: pd.DataFrame
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """What a full run measures on the held-out nuclei while it still has the weights."""
+    if config.profile != "paper" or test.empty or config.model in ("nep", "vgg16"):
+        return
+    if not config.context:
+        yield (
+            "shifts",
+            measures.shifts(partial(stages.classify, model, config, data), test, config.classes),
+        )
+    elif config.experiment == "four-class" and config.split != "by-nucleus":
+        yield "detection", measures.detection(model.predict_on_batch, data, test, config.context)
+        if config.split == "by-image":
+            yield "field", measures.field_of_view(model.predict_on_batch, data, test)
 
 
 def run(config: Config, data: Dataset, out: Path, overwrite: bool = False) -> records.Record:
@@ -45,13 +64,17 @@ def run(config: Config, data: Dataset, out: Path, overwrite: bool = False) -> re
     """
     folder = out / "results" / config.folder
     if folder.resolve().is_relative_to(RESULTS) and (config.profile != "paper" or data.synthetic):
-        raise InputError(f"Only full runs on the real data go in {RESULTS}. Choose another output folder.")
+        raise InputError(
+            f"Only full runs on the real data go in {RESULTS}. Choose another output folder."
+        )
     old = records.read(folder)
     if old and not overwrite:
-        if old.config == config and old.run["data_checksum"] == data.checksum:
+        if old.is_of(config, data.checksum):
             return old
         if old.full:
-            raise InputError(f"{folder} holds a full run of another configuration. Choose another output folder, or set overwrite.")
+            raise InputError(
+                f"{folder} holds a full run of another configuration. Choose another output folder, or set overwrite."
+            )
 
     tables, curves, parameters = defaultdict(list), [], None
     seconds = 0.0
@@ -70,8 +93,8 @@ def run(config: Config, data: Dataset, out: Path, overwrite: bool = False) -> re
             curves.append(fold_curves)
             parameters = model.count_params()
             seconds += sum(fold_curves[config.network]["seconds"])
-            if config.profile == "paper" and config.model not in ("nep", "vgg16") and len(test):
-                tables["shifts"].append(measures.shifts(classify, test, config.classes))
+            for name, table in _measures(model, config, data, test):
+                tables[name].append(table)
         scores = pd.DataFrame(classify(test), test.index, [f"p_{name}" for name in config.classes])
         tables["predictions"].append(test[["image", "fold", "label"]].join(scores))
 

@@ -7,15 +7,32 @@ import keras
 import numpy as np
 import pandas as pd
 
-from dvcnn_lib.data import patches, splits
+from dvcnn_lib.data import crops, patches, splits
 from dvcnn_lib.data.crc import Dataset
-from dvcnn_lib.experiments import training
+from dvcnn_lib.experiments import context_training, training
 from dvcnn_lib.experiments.protocol import STAGES, Config
-from dvcnn_lib.models import baselines, dvcnn, hardware
+from dvcnn_lib.models import baselines, context, dvcnn, hardware
 from dvcnn_lib.models.architecture import VIEWS
+from dvcnn_lib.models.pretrained import load_imagenet
 
 
-def trained(config: Config, data: Dataset, fold: int, checkpoints: Path) -> tuple[keras.Model, dict[str, training.Curves]]:
+def _untrained(config: Config, branches: list[keras.Model]) -> keras.Model:
+    n_classes = len(config.classes)
+    match config.model:
+        case "dual":
+            return dvcnn.dual(branches[0], branches[1], config.architecture.fusion)
+        case "sspp":
+            return baselines.softmax_cnn(n_classes)
+        case "vgg16":
+            return load_imagenet(baselines.vgg16(n_classes), baselines.VGG16)
+        case "context":
+            return load_imagenet(context.context(n_classes, crops.SIDE), context.ENCODER)
+    return dvcnn.branch(config.model, n_classes, config.architecture)
+
+
+def trained(
+    config: Config, data: Dataset, fold: int, checkpoints: Path
+) -> tuple[keras.Model, dict[str, training.Curves]]:
     """The network of one fold, and the curves of each of its stages.
 
     Stages that `checkpoints` already holds are loaded, not trained again.
@@ -31,39 +48,49 @@ def trained(config: Config, data: Dataset, fold: int, checkpoints: Path) -> tupl
     seed = [config.seed, fold, *config.model.encode()]
     keras.utils.set_random_seed(int(np.random.default_rng(seed).integers(2**31)))
     policy = hardware.fast_precision()
-    with hardware.precision(policy):
-        if config.model == "dual":
-            model = dvcnn.dual(branches[0], branches[1], config.architecture.fusion)
-        elif config.model == "sspp":
-            model = baselines.softmax_cnn(len(config.classes))
-        elif config.model == "vgg16":
-            model = baselines.vgg16(len(config.classes))
-        else:
-            model = dvcnn.branch(config.model, len(config.classes), config.architecture)
-
-    train, _ = splits.folds(splits.assign(data.nuclei, config.experiment, config.split))[fold]
-    draw = training.patch_epoch(
-        patches.windows(data.images, train, edge=config.edge),
-        pd.Index(config.classes).get_indexer(train.label),
-        VIEWS[config.model],
-        config.orientations == "all",
-        config.centre_late,
-    )
     identity = [config.to_json(), fold, data.checksum, keras.backend.backend(), policy]
     checkpoint = training.checkpoint_path(checkpoints, f"{config.model}-fold{fold}", identity)
-    training.compile_classifier(model)
-    curves[config.model] = training.fit(model, draw, config.rates, config.batch_size, seed, checkpoint)
-    return model, curves
+    train, _ = splits.folds(splits.assign(data.nuclei, config.experiment, config.split))[fold]
+    schedule = config.rates, config.batch_size, seed, checkpoint
+
+    with hardware.precision(policy):
+        model = _untrained(config, branches)
+        if config.context:
+            n_crops = len(train) // config.context.nuclei_per_crop
+            model, own = context_training.fit(
+                model, data, train, config.classes, n_crops, *schedule
+            )
+        else:
+            draw = training.patch_epoch(
+                patches.windows(data.images, train, edge=config.edge),
+                pd.Index(config.classes).get_indexer(train.label),
+                VIEWS[config.model],
+                config.orientations == "all",
+                config.centre_late,
+            )
+            own = training.fit(training.compile_classifier(model), draw, *schedule)
+    return model, curves | {config.model: own}
 
 
 def classify(model: keras.Model, config: Config, data: Dataset, nuclei: pd.DataFrame) -> np.ndarray:
     """(N, classes) probabilities. `nep` averages them over the centres near each given one."""
+    if config.context:
+        n_classes, temperature = len(config.classes), config.context.temperature
+        return context_training.classify(
+            model.predict_on_batch, data.images, nuclei, n_classes, temperature
+        )
     radius = config.nep_radius if config.model == "nep" else 0
     wide = patches.windows(data.images, nuclei, patches.WINDOW + 2 * radius, config.edge)
-    offsets = [at for at in np.ndindex(2 * radius + 1, 2 * radius + 1) if np.hypot(*np.subtract(at, radius)) <= radius]
+    offsets = [
+        at
+        for at in np.ndindex(2 * radius + 1, 2 * radius + 1)
+        if np.hypot(*np.subtract(at, radius)) <= radius
+    ]
     total = np.zeros((len(nuclei), len(config.classes)))
     for top, left in offsets if len(nuclei) else ():
         window = wide[:, top : top + patches.WINDOW, left : left + patches.WINDOW]
-        inputs = training.as_inputs(patches.views(window, VIEWS[config.network], config.centre_late))
+        inputs = training.as_inputs(
+            patches.views(window, VIEWS[config.network], config.centre_late)
+        )
         total += model.predict(inputs, batch_size=config.batch_size, verbose=0)
     return total / len(offsets)

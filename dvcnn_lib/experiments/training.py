@@ -1,6 +1,5 @@
 """The one training loop: seeded, with a progress bar, and resumable after any crash."""
 
-import hashlib
 import json
 import time
 from collections.abc import Callable, Sequence
@@ -12,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from dvcnn_lib.data.patches import augment, views
-from dvcnn_lib.io.files import atomic
+from dvcnn_lib.io.files import atomic, digest
 from dvcnn_lib.models.hardware import has_gpu
 
 Epoch = Callable[[np.random.Generator], tuple[Any, np.ndarray]]  # draws inputs and targets
@@ -21,8 +20,7 @@ Curves = dict[str, list[float]]  # loss, accuracy and seconds of each epoch
 
 def checkpoint_path(folder: Path, name: str, identity: object) -> Path:
     """A file named after everything that decides its content, so no other run resumes from it."""
-    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
-    return folder / f"{name}-{digest}.npz"
+    return folder / f"{name}-{digest(identity)}.npz"
 
 
 def as_inputs(arrays: list[np.ndarray]) -> Any:
@@ -31,7 +29,11 @@ def as_inputs(arrays: list[np.ndarray]) -> Any:
 
 
 def patch_epoch(
-    windows: np.ndarray, labels: np.ndarray, sizes: Sequence[int], all_eight: bool = False, centre_late: bool = True
+    windows: np.ndarray,
+    labels: np.ndarray,
+    sizes: Sequence[int],
+    all_eight: bool = False,
+    centre_late: bool = True,
 ) -> Epoch:
     """Epochs of shuffled patches, each turned and flipped alike in every view."""
 
@@ -39,7 +41,9 @@ def patch_epoch(
         order = rng.permutation(len(labels) * (8 if all_eight else 1))
         orientations = order // len(labels) if all_eight else rng.integers(8, size=len(order))
         rows = order % len(labels)
-        return as_inputs(views(augment(windows[rows], orientations), sizes, centre_late)), labels[rows]
+        return as_inputs(views(augment(windows[rows], orientations), sizes, centre_late)), labels[
+            rows
+        ]
 
     return draw
 
@@ -52,7 +56,12 @@ def compile_classifier(model: keras.Model) -> keras.Model:
 
 
 def fit(
-    model: keras.Model, draw: Epoch, rates: Sequence[float], batch_size: int, seed: Sequence[int], checkpoint: Path
+    model: keras.Model,
+    draw: Epoch,
+    rates: Sequence[float],
+    batch_size: int,
+    seed: Sequence[int],
+    checkpoint: Path,
 ) -> Curves:
     """Train a compiled model for one epoch per rate, continuing from `checkpoint` if it exists.
 
@@ -74,7 +83,9 @@ def fit(
         start = time.perf_counter()
         model.optimizer.learning_rate = rates[epoch]
         inputs, targets = draw(np.random.default_rng([*seed, epoch]))
-        history = model.fit(inputs, targets, batch_size=batch_size, shuffle=False, verbose=0).history
+        history = model.fit(
+            inputs, targets, batch_size=batch_size, shuffle=False, verbose=0
+        ).history
         for key, (value,) in (history | {"seconds": [time.perf_counter() - start]}).items():
             curves.setdefault(key, []).append(round(float(value), 4))
         with atomic(checkpoint) as scratch:

@@ -78,7 +78,9 @@ def dual(local: keras.Model, global_: keras.Model, fusion: str = "mean") -> kera
     branches = local, global_
     patches = [keras.Input(b.input_shape[1:], name=b.inputs[0].name) for b in branches]
     if fusion == "mean":
-        fused = layers.Average(dtype="float32", name="fuse")([local(patches[0]), global_(patches[1])])
+        fused = layers.Average(dtype="float32", name="fuse")(
+            [local(patches[0]), global_(patches[1])]
+        )
     else:
         bodies = [keras.Model(b.input, b.get_layer("Z").output, name=b.name) for b in branches]
         z = layers.Concatenate(name="Z")([bodies[0](patches[0]), bodies[1](patches[1])])

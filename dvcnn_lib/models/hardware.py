@@ -40,7 +40,9 @@ def fast_precision() -> str:
     if has_gpu():
         native = float(_gpu("compute_cap") or 0) >= 8
     else:  # a processor's bfloat16 kernels are oneDNN's, which only TensorFlow uses
-        onednn = keras.backend.backend() == "tensorflow" and os.getenv("TF_ENABLE_ONEDNN_OPTS") != "0"
+        onednn = (
+            keras.backend.backend() == "tensorflow" and os.getenv("TF_ENABLE_ONEDNN_OPTS") != "0"
+        )
         native = onednn and bool({"avx512_bf16", "amx_bf16"} & set(_cpu("flags").split()))
     return "mixed_bfloat16" if native else "float32"
 

@@ -1,0 +1,7 @@
+"""`python -m dvcnn_lib` is the `dvcnn` command."""
+
+import sys
+
+from dvcnn_lib.cli import main
+
+sys.exit(main())

@@ -1,0 +1,199 @@
+"""Train a model on the user's own labels."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize_scalar
+from scipy.spatial import KDTree
+from scipy.special import log_softmax
+
+from dvcnn_lib.apply import labels
+from dvcnn_lib.apply.evaluate import Evaluation, evaluate
+from dvcnn_lib.apply.inputs import Paths, gather, log
+from dvcnn_lib.apply.tiles import classify
+from dvcnn_lib.data import crops, patches
+from dvcnn_lib.data.crc import Dataset
+from dvcnn_lib.errors import InputError
+from dvcnn_lib.experiments.matching import RADIUS
+from dvcnn_lib.experiments.protocol import cosine_rates
+from dvcnn_lib.io.files import check_writable, digest
+from dvcnn_lib.io.points import Unit
+from dvcnn_lib.models import maps, runtime, store
+from dvcnn_lib.models.architecture import VIEWS, Architecture
+
+if TYPE_CHECKING:
+    import keras
+
+EPOCHS = 30
+
+
+def _with_found_centres(data: Dataset, finder: store.Saved) -> Dataset:
+    """Add the nuclei that `finder` sees, so that unlabelled ones are not learnt as background."""
+    network, tables = runtime.compile_network(finder), [data.centres]
+    for scene, given in data.centres.groupby("image"):
+        found = maps.find(maps.compute(network, data.images[str(scene)]), finder.card["threshold"])
+        distance, _ = KDTree(given[["x", "y"]]).query(found)
+        tables.append(
+            pd.DataFrame(found[distance > RADIUS], columns=["x", "y"]).assign(image=scene)
+        )
+    return replace(data, centres=pd.concat(tables))
+
+
+def _fit(
+    source: store.Saved,
+    fresh: bool,
+    data: Dataset,
+    classes: list[str],
+    epochs: int,
+    seed: int,
+    checkpoint: Path,
+) -> "keras.Model":
+    import keras
+
+    from dvcnn_lib.experiments import context_training, training
+    from dvcnn_lib.models import export, hardware
+
+    keras.utils.set_random_seed(seed)
+    with hardware.precision(hardware.fast_precision()):
+        if fresh:
+            model = export.build("context", len(classes), Architecture(), crops.SIDE)
+        else:
+            model = export.rebuild(source, classes, crops.SIDE)
+        if source.finds_nuclei:
+            n_crops = int(np.clip(len(data.nuclei) / 24, 64, 800))
+            rates = cosine_rates(2e-3 if fresh else 7e-4, epochs)
+            data = _with_found_centres(data, source)
+            return context_training.fit(
+                model, data, data.nuclei, classes, n_crops, rates, 8, [seed], checkpoint
+            )[0]
+    numbers = pd.Index(classes).get_indexer(data.nuclei.label)
+    draw = training.patch_epoch(patches.windows(data.images, data.nuclei), numbers, VIEWS["dual"])
+    training.fit(
+        training.compile_classifier(model), draw, cosine_rates(1e-3, epochs), 64, [seed], checkpoint
+    )
+    return model
+
+
+def _temperature(p: np.ndarray, truth: np.ndarray) -> float:
+    """The divisor of the logits under which the held-out labels are likeliest."""
+
+    def surprise(temperature: float) -> float:
+        return -float(
+            log_softmax(np.log(p + 1e-12) / temperature, axis=1)[np.arange(len(p)), truth].mean()
+        )
+
+    return round(float(minimize_scalar(surprise, bounds=(0.7, 3), method="bounded").x), 2)
+
+
+def _probabilities(saved: store.Saved, data: Dataset) -> np.ndarray:
+    network, p = runtime.compile_network(saved), np.empty((len(data.nuclei), len(saved.classes)))
+    for scene, rows in data.nuclei.groupby("image").indices.items():
+        p[rows] = classify(
+            data.images[str(scene)], data.nuclei[["x", "y"]].to_numpy()[rows], saved, network
+        )
+    return p
+
+
+def train(
+    images: Paths,
+    points: Paths | pd.DataFrame,
+    *,
+    out: str | Path,
+    mpp: float | None = None,
+    start: str | Path = "context",
+    epochs: int = EPOCHS,
+    seed: int = 0,
+    tissue: str | None = None,
+    units: Unit | None = None,
+) -> Evaluation:
+    """Train on labelled points, and save a model that `predict` takes. A stopped run continues.
+
+    Args:
+        images: Files, folders or slides.
+        points: Point files, folders of them, or a table, with a `class` for some or all nuclei.
+        out: The model's folder. It may not hold another model.
+        mpp: µm per pixel, as for `predict`.
+        start: `context`, `dual`, a model folder, or `scratch` for `context` with random weights.
+        epochs: The length of the training.
+        seed: Decides the crops and the first weights, but not which images are held out.
+        tissue: What the model is for. `predict` prints it.
+        units: `px` or `um`, for a table that does not name its unit.
+
+    Returns:
+        The scores on the images that were held out: a fifth of them.
+    """
+    if epochs < 1 or not 0 <= seed < 2**31:
+        raise InputError("--epochs must be 1 or more, and --seed must be from 0 to 2147483647.")
+    folder, fresh = Path(out).expanduser(), start == "scratch"
+    source = store.load("context" if fresh else start)
+    inputs = gather(images, points, mpp, units)
+    if inputs.failures:
+        raise InputError("\n".join(inputs.failures.values()))
+    nuclei = labels.labelled(inputs)
+    classes, held_out = sorted(nuclei.label.unique()), labels.hold_out(nuclei)
+    check_writable(folder)
+    held = nuclei.image.isin(held_out)
+    data, validation = (
+        labels.scenes(inputs, nuclei[rows], source.card["mpp"]) for rows in (~held, held)
+    )
+    identity = digest([data.checksum, validation.checksum, source.card, fresh, epochs, seed])
+
+    if (folder / "card.json").exists():
+        saved = store.load(folder)
+        if saved.card["provenance"].get("identity") != identity:
+            raise InputError(
+                f"{folder} holds another model. Choose another --out, or delete it first."
+            )
+    else:
+        log.info(
+            "Training on %s nuclei; holding out %s on %s.",
+            f"{len(data.nuclei):,}",
+            f"{held.sum():,}",
+            ", ".join(held_out),
+        )
+        from dvcnn_lib.experiments.runner import provenance
+        from dvcnn_lib.models.export import export
+
+        model = _fit(
+            source,
+            fresh,
+            data,
+            classes,
+            epochs,
+            seed,
+            folder / ".checkpoints" / f"training-{identity}.npz",
+        )
+        card: dict[str, Any] = {
+            key: source.card[key] for key in ("network", "architecture", "mpp", "threshold")
+        }
+        card |= {
+            "classes": classes,
+            "temperature": 1.0,
+            "tissue": tissue or f"tissue like that of its {nuclei.image.nunique()} training images",
+        }
+        card["provenance"] = {
+            "identity": identity,
+            "start": Path(start).name,
+            "epochs": epochs,
+            "seed": seed,
+        }
+        card["provenance"] |= {"nuclei": len(data.nuclei), "held_out": held_out} | provenance()
+        saved = export(model, card)
+        if saved.finds_nuclei:
+            truth = pd.Index(classes).get_indexer(validation.nuclei.label)
+            saved.card["temperature"] = _temperature(_probabilities(saved, validation), truth)
+        store.save(saved, folder)
+        saved = store.load(folder)
+    shutil.rmtree(folder / ".checkpoints", ignore_errors=True)
+
+    p = _probabilities(saved, validation)
+    known = pd.DataFrame(
+        {"image": nuclei.image[validation.nuclei.index], "id": validation.nuclei.index}
+    )
+    scores = {f"p_{name}": p[:, i] for i, name in enumerate(classes)}
+    predicted = known.assign(**{"class": np.take(classes, p.argmax(axis=1))}, **scores)
+    return evaluate(predicted, known.assign(**{"class": validation.nuclei.label}), by="id")

@@ -1,0 +1,60 @@
+"""Every run that the book asks for, in the order in which to make them."""
+
+from dataclasses import dataclass
+
+from dvcnn_lib.experiments.protocol import ALTERNATIVES, STAGES, Config, configure
+
+#: The time to train on one nucleus once, relative to `global-mc`. Only for estimates.
+_COST = {"local": 0.5, "local-mc": 0.6, "global": 0.8, "global-mc": 1.0, "global-uncropped": 1.15}
+_COST |= {"dual": 1.6, "sspp": 0.15, "vgg16": 9.0, "context": 0.7}
+
+
+@dataclass(frozen=True)
+class Task:
+    """One run of the training notebook. Its models share checkpoints, so they stay together."""
+
+    experiment: str
+    split: str
+    models: tuple[str, ...]
+    seed: int = 0
+
+    def configs(self, profile: str = "paper") -> list[Config]:
+        """The configuration of each of its models."""
+        return [configure(self.experiment, self.split, m, self.seed, profile) for m in self.models]
+
+
+def cost(config: Config, training_nuclei: int) -> float:
+    """A run's work, in samples of `global-mc`. `nep` reuses the network of `sspp`."""
+    return _COST.get(config.network, 0) * config.epochs * training_nuclei * (config.model != "nep")
+
+
+_BOTH = ("by-nucleus", "by-image")
+_EXPERIMENTS = ("four-class", "three-class")
+
+QUICK = [Task("four-class", "by-nucleus", STAGES)]
+PAPER = [
+    Task("four-class", "validation", ("local-mc", *ALTERNATIVES)),
+    # Tables 1 and 3
+    *(
+        Task(e, s, models)
+        for e in _EXPERIMENTS
+        for s in _BOTH
+        for models in (STAGES, ("local", "global"))
+    ),
+    Task("four-class", "by-block", STAGES),
+    Task("four-class", "by-nucleus", ("global-mc",), seed=1),
+    # Tables 2 and 4
+    *(Task("four-class", s, ("sspp", "nep", "superpixel", "crimage", "neighbours")) for s in _BOTH),
+    *(Task("three-class", s, ("vgg16",)) for s in _BOTH),
+    # The control for the multi-crop module's size
+    *(Task("four-class", s, ("global-uncropped",)) for s in _BOTH),
+    # Our extension
+    *(
+        Task("four-class", s, ("context",))
+        for s in ("validation", "by-image", "by-block", "by-nucleus")
+    ),
+    Task("three-class", "by-image", ("context",)),
+    # The models that ship
+    Task("four-class", "all", ("context",)),
+    Task("four-class", "all", ("dual",)),
+]

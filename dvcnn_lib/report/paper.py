@@ -1,0 +1,11 @@
+"""The figures that the paper's text gives. Our copy lacks its tables, so there are no others."""
+
+PUBLISHED = {
+    ("four-class", "local-mc", "accuracy"): 0.815,
+    ("four-class", "global-mc", "accuracy"): 0.835,
+    ("four-class", "dual", "weighted F1"): 0.843,
+    ("four-class", "dual", "AUC"): 0.947,
+    ("three-class", "dual", "accuracy"): 0.9040,
+    ("three-class", "vgg16", "accuracy"): 0.8803,
+}
+NOT_IN_COPY = "not in our copy"

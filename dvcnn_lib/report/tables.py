@@ -1,0 +1,110 @@
+"""The book's tables, as DataFrames of text."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from dvcnn_lib.experiments import matrix, metrics, records
+from dvcnn_lib.paths import RESULTS
+from dvcnn_lib.report.paper import NOT_IN_COPY, PUBLISHED
+from dvcnn_lib.report.scores import NOT_RUN, difference, full_records, scores
+
+SPLITS = ("by-nucleus", "by-image")
+
+
+def heading(split: str) -> str:
+    """`by-image` -> `By image`."""
+    return split.replace("-", " ").capitalize()
+
+
+def beside_paper(
+    experiment: str, models: Sequence[str], metric: str, splits: Sequence[str] = SPLITS
+) -> pd.DataFrame:
+    """One metric of each model: the paper's figure, then ours under each split."""
+    paper = {
+        model: str(PUBLISHED.get((experiment, model, metric), NOT_IN_COPY)) for model in models
+    }
+    table = ours(experiment, models, metric, splits)
+    table.insert(0, "Paper", paper)
+    return table
+
+
+def ours(
+    experiment: str, models: Sequence[str], metric: str, splits: Sequence[str] = SPLITS
+) -> pd.DataFrame:
+    """One metric of each model under each split."""
+    cells = {
+        heading(s): {m: str(scores(experiment, s, m).get(metric, NOT_RUN)) for m in models}
+        for s in splits
+    }
+    return pd.DataFrame(cells).rename_axis(metric)
+
+
+def differences(
+    experiment: str, pairs: Sequence[tuple[str, str]], metric: str, splits: Sequence[str] = SPLITS
+) -> pd.DataFrame:
+    """The first model of each pair minus the second, paired by image."""
+    cells = {
+        heading(split): {
+            f"{a} − {b}": str(difference(experiment, split, a, b, metric) or NOT_RUN)
+            for a, b in pairs
+        }
+        for split in splits
+    }
+    return pd.DataFrame(cells).rename_axis(f"Difference in {metric}")
+
+
+def by_fold(
+    model: str, splits: Sequence[str] = SPLITS, metric: str = "weighted F1"
+) -> pd.DataFrame:
+    """A four-class model's score on each held-out fold."""
+    cells = {
+        heading(s): {
+            f"fold {n}": str(scores("four-class", s, model, n).get(metric, NOT_RUN)) for n in (0, 1)
+        }
+        for s in splits
+    }
+    return pd.DataFrame(cells).rename_axis(f"{metric} of {model}")
+
+
+def this_run(runs: Sequence[records.Record]) -> pd.DataFrame:
+    """A reader's own runs beside the paper and the committed records, labelled for what they are."""
+    rows = {}
+    for record in runs:
+        config = record.config
+        if record.predictions.empty:
+            continue
+        kind = (
+            "synthetic data"
+            if record.run["synthetic"]
+            else "full"
+            if record.full
+            else f"shortened to {config.epochs} epochs"
+        )
+        own, committed = (
+            metrics.scores(record.predictions),
+            scores(config.experiment, config.split, config.model),
+        )
+        for metric in "weighted F1", "AUC", "accuracy":
+            rows[f"{config.model}, {config.split}: {metric}"] = {
+                "Paper": str(PUBLISHED.get((config.experiment, config.model, metric), NOT_IN_COPY)),
+                "Committed records": str(committed.get(metric, NOT_RUN)),
+                "This run": f"{own[metric]:.3f} ({kind})",
+            }
+    return pd.DataFrame(rows).T
+
+
+def missing(results: Path = RESULTS) -> pd.DataFrame:
+    """The runs of the full matrix that have no record."""
+    absent: dict[str, list[str]] = {}
+    for config in (config for task in matrix.PAPER for config in task.configs()):
+        if config.seed not in {
+            r.config.seed
+            for r in full_records(config.experiment, config.split, config.model, results)
+        }:
+            name = f"{config.model} (seed {config.seed})" if config.seed else config.model
+            absent.setdefault(f"{config.experiment}, {config.split}", []).append(name)
+    return pd.DataFrame(
+        {"Not run yet": {key: ", ".join(names) for key, names in absent.items()}}
+    ).rename_axis("Experiment and split")
