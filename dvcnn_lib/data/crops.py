@@ -61,7 +61,7 @@ def _nearest(xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def targets(centres: np.ndarray, labelled: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(SIDE/4, SIDE/4, 8): for 2 x 2 cells, a bump round every centre, then the class or -1."""
-    bumps = np.exp(-(_nearest(centres)[0] ** 2) / (2 * 2.5**2))
+    bumps = np.exp(-(_nearest(centres)[0] ** 2) / (2 * 2.8**2))
     distance, number = _nearest(labelled)
     classes = np.append(labels, -1)[np.where(distance <= 3.5, number, -1)]
     maps = np.stack([bumps, classes]).reshape(2, SIDE // 4, 2, SIDE // 4, 2)

@@ -29,7 +29,7 @@ class ContextRecipe:
     """What only `context` needs. The threshold and temperature come from the validation images."""
 
     nuclei_per_crop: int = 28  # an epoch has one crop for this many labelled nuclei
-    threshold: float = 0.3  # the least height of a peak in the centre map
+    threshold: float = 0.25  # the least height of a peak in the centre map
     temperature: float = 1.0  # divides the class logits
 
 
@@ -123,7 +123,7 @@ def configure(
     if model == "vgg16":
         config = replace(config, epochs=6, drop_epoch=4, rate=1e-4, batch_size=64)
     if model == "context":
-        config = replace(config, epochs=64, batch_size=8, context=ContextRecipe())
+        config = replace(config, epochs=80, batch_size=8, rate=2e-3, context=ContextRecipe())
     if model in CLASSICAL:
         return replace(config, epochs=0)
     return replace(config, epochs=2, drop_epoch=1) if profile == "quick" else config

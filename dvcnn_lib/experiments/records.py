@@ -1,5 +1,6 @@
 """Run records: `run.json`, `predictions.csv.gz`, and counts from measures that need weights."""
 
+import gzip
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -57,16 +58,19 @@ def read(folder: Path) -> Record | None:
     return Record(folder, run)
 
 
+def write_table(folder: Path, name: str, table: pd.DataFrame) -> None:
+    """Write one of a record's tables. The same table always gives the same bytes."""
+    text = table.to_csv(index=False, float_format="%.4f", lineterminator="\n")
+    with atomic(folder / f"{name}.csv.gz") as scratch:
+        scratch.write_bytes(gzip.compress(text.encode(), mtime=0))
+
+
 def write(folder: Path, run: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> Record:
     """Write a record. `run.json` comes last, so its presence means that the record is whole."""
     for old in [folder / "run.json", *folder.glob("*.csv.gz")]:
         old.unlink(missing_ok=True)
     for name, table in tables.items():
-        with atomic(folder / f"{name}.csv.gz") as scratch, scratch.open("wb") as file:
-            packing: Any = {"method": "gzip", "mtime": 0, "filename": ""}
-            table.to_csv(
-                file, index=False, float_format="%.4f", lineterminator="\n", compression=packing
-            )
+        write_table(folder, name, table)
     run = {"format_version": FORMAT_VERSION} | run
     write_json(folder / "run.json", run)
     return Record(folder, run)

@@ -37,7 +37,8 @@ def trained(
 
     Stages that `checkpoints` already holds are loaded, not trained again.
     """
-    config = replace(config, model=config.network)
+    recipe = config.context and replace(config.context, threshold=0, temperature=1)
+    config = replace(config, model=config.network, context=recipe)  # only what shapes the weights
     curves: dict[str, training.Curves] = {}
     branches = []
     for stage in STAGES[:-1] if config.model == "dual" else ():

@@ -18,7 +18,10 @@ _WIDTH = 64  # of the decoder
 
 
 def _conv(x: KerasTensor, width: int, size: int, stride: int, conv: str, norm: str) -> KerasTensor:
-    x = layers.Conv2D(width, size, stride, "same", use_bias=False, name=conv)(x)
+    padding = "same"
+    if (size, stride) == (3, 2):  # centre it on the pixel that the shortcut takes, as PyTorch does
+        x, padding = layers.ZeroPadding2D(((1, 0), (1, 0)))(x), "valid"
+    x = layers.Conv2D(width, size, stride, padding, use_bias=False, name=conv)(x)
     return BatchNorm(momentum=0.97, epsilon=1e-5, name=norm)(x)
 
 
@@ -37,17 +40,18 @@ def context(n_classes: int, side: int | None = None) -> keras.Model:
     Training needs a fixed `side`. `dvcnn_lib.models.maps` reads nuclei off the output.
     """
     image = keras.Input((side, side, 3), name="image")
-    x = layers.ReLU()(_conv(imagenet_scaling()(image), 64, 7, 2, "conv1", "bn1"))
-    x = layers.MaxPooling2D(3, 2, "same")(x)
+    stem = layers.ReLU()(_conv(imagenet_scaling()(image), 64, 7, 2, "conv1", "bn1"))
+    x = layers.MaxPooling2D(3, 2, "same")(stem)
     stages = []
     for stage, width in enumerate((64, 128, 256), start=1):
         x = _residual(_residual(x, width, f"layer{stage}_0"), width, f"layer{stage}_1")
         stages.append(x)
 
     x = _conv(stages[2], _WIDTH, 1, 1, "top", "top_norm")
-    for stage in 1, 0:
+    detail = layers.Conv2D(_WIDTH, 2, 2, name="detail")(stem)  # what the pooling loses
+    for stage, more in (1, []), (0, [detail]):
         skip = layers.Conv2D(_WIDTH, 1, name=f"skip{stage}")(stages[stage])
-        x = layers.Add()([skip, layers.UpSampling2D(2)(x)])
+        x = layers.Add()([skip, layers.UpSampling2D(2)(x), *more])
         x = layers.ReLU()(_conv(x, _WIDTH, 3, 1, f"up{stage}", f"up{stage}_norm"))
 
     small = keras.initializers.RandomNormal(stddev=0.01)
@@ -75,7 +79,7 @@ def loss(targets: Any, logits: Any) -> Any:
     wanted = ops.one_hot(label, scores.shape[-1]) * 0.95 + 0.05 / scores.shape[-1]
     classes = -ops.sum(wanted * ops.log_softmax(scores), axis=-1)
     centres = ops.binary_crossentropy(targets[..., :4], logits[..., :4], from_logits=True)
-    return 8 * ops.mean(centres) + ops.sum(classes * known) / ops.maximum(ops.sum(known), 1)
+    return 16 * ops.mean(centres) + ops.sum(classes * known) / ops.maximum(ops.sum(known), 1)
 
 
 def accuracy(targets: Any, logits: Any) -> Any:

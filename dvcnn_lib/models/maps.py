@@ -36,6 +36,9 @@ def _around(maps: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarray
 def find(maps: np.ndarray, threshold: float) -> np.ndarray:
     """(N, 2) x and y of the peaks of the centre map that exceed `threshold`, row by row."""
     heat = 1 / (1 + np.exp(-maps[..., 0].clip(-30, 30)))
+    for _ in range(2):  # smooth down, then across
+        edged = np.pad(heat, [(1, 1), (0, 0)], "edge")
+        heat = ((edged[:-2] + edged[2:]) / 4 + heat / 2).T
     padded = np.pad(heat, 2)
     row, column = np.nonzero(heat > threshold)
     for dy, dx in np.ndindex(5, 5):  # of equal neighbours, the first is the peak

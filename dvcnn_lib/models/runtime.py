@@ -43,6 +43,9 @@ def _layer(step: dict[str, Any], inputs: list[Node], weights: list[np.ndarray]) 
             gamma, beta, mean, variance = weights
             scale = gamma / np.sqrt(variance + step["epsilon"])
             return x * _channels(scale) + _channels(beta - mean * scale)
+        case "ZeroPadding2D":
+            before, after = np.transpose([(0, 0), (0, 0), *step["padding"]]).tolist()
+            return ops.pad(x, before, after, "constant")
         case "ReLU":
             return ops.relu(x)
         case "MaxPooling2D":

@@ -1,0 +1,64 @@
+"""Remake executed notebooks from their `.py` sources, on the real data.
+
+    python scripts/notebooks.py [notebooks/NN_name.py ...]
+
+It first copies the repository's address from `_config.yml` into the sources and the README.
+"""
+
+import os
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import jupytext
+import nbformat
+import yaml
+from nbclient import NotebookClient
+
+from dvcnn_lib.data import sources
+from dvcnn_lib.paths import ROOT
+
+
+def stamp(file: Path) -> None:
+    """Write the repository's address into Colab links and install commands."""
+    config = yaml.safe_load((ROOT / "_config.yml").read_text(encoding="utf-8"))
+    repository = config["repository"]["url"].removeprefix("https://github.com/")
+    text = re.sub(
+        r"(?<=github\.com/|com/github/)[\w.-]+/[\w.-]+",
+        repository,
+        file.read_text(encoding="utf-8"),
+    )
+    file.write_text(text, encoding="utf-8")
+
+
+def remake(source: Path) -> None:
+    """Execute a source into the notebook beside it. Hidden outputs, which name local paths, go."""
+    notebook = jupytext.read(source)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["DVCNN_OUT"] = scratch
+        NotebookClient(notebook, record_timing=False, coalesce_streams=True).execute()
+    for number, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{number}"
+        cell.metadata.pop("lines_to_next_cell", None)
+        if "remove-output" in cell.metadata.get("tags", []):
+            cell.outputs = []
+    notebook.metadata = {key: notebook.metadata[key] for key in ("kernelspec", "language_info")}
+    nbformat.write(notebook, source.with_suffix(".ipynb"))
+
+
+def main() -> None:
+    """Remake the given notebooks, or all."""
+    if sources.dataset().synthetic:
+        raise SystemExit("Committed outputs come from the real data. Set DVCNN_DATA.")
+    stamp(ROOT / "README.md")
+    for source in map(Path, sys.argv[1:] or sorted((ROOT / "notebooks").glob("*.py"))):
+        start = time.perf_counter()
+        stamp(source)
+        remake(source)
+        print(f"{source.name}: {time.perf_counter() - start:.0f} s", flush=True)
+
+
+if __name__ == "__main__":
+    main()
