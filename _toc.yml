@@ -1,0 +1,34 @@
+format: jb-book
+root: notebooks/00_verdict
+parts:
+  - caption: The method
+    chapters:
+      - file: notebooks/01_data
+      - file: notebooks/02_patches
+      - file: notebooks/03_model
+      - file: notebooks/04_training
+  - caption: The results
+    chapters:
+      - file: notebooks/05_experiment_one
+      - file: notebooks/06_experiment_two
+      - file: notebooks/07_split
+      - file: notebooks/08_errors
+  - caption: Beyond the paper
+    chapters:
+      - file: notebooks/09_your_images
+      - file: notebooks/10_context
+      - file: notebooks/11_slide
+      - file: notebooks/12_model_cards
+  - caption: Guides
+    chapters:
+      - file: book/reproducing
+      - file: book/using
+      - file: book/slides
+  - caption: Reference
+    chapters:
+      - file: book/assumptions
+      - file: book/method
+      - file: book/formats
+      - file: book/speed
+      - file: book/api
+      - file: book/bibliography

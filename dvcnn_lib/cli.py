@@ -113,7 +113,7 @@ def _run(command: str, options: dict[str, Any]) -> None:
             print(f"On the held-out images: {dvcnn_lib.train(**options)}")
             print(f"\nSaved. To use it, give `dvcnn predict` the option --model {options['out']}")
         case "evaluate":
-            print(dvcnn_lib.evaluate(**options | {"merge": dict(options.get("merge", ()))}))
+            print(dvcnn_lib.evaluate(merge=dict(options.pop("merge", ())), **options))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -53,7 +53,7 @@ def main() -> None:
     if sources.dataset().synthetic:
         raise SystemExit("Committed outputs come from the real data. Set DVCNN_DATA.")
     stamp(ROOT / "README.md")
-    for source in map(Path, sys.argv[1:] or sorted((ROOT / "notebooks").glob("*.py"))):
+    for source in [Path(name) for name in sys.argv[1:]] or sorted(ROOT.glob("notebooks/*.py")):
         start = time.perf_counter()
         stamp(source)
         remake(source)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from dvcnn_lib.experiments import metrics
 from dvcnn_lib.experiments.matching import MISSING, RADIUS, UNLABELLED, match, outcomes
 from dvcnn_lib.io import readers, tables
 
-Table = Paths | pd.DataFrame
+Table: TypeAlias = Paths | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,8 @@ class Evaluation:
     def __str__(self) -> str:
         pairs = (self.outcomes[["label", "predicted"]] != MISSING).all(axis=1).sum()
         scores = pd.Series(self.scores).to_string(float_format="{:.4f}".format)
-        return f"{pairs:,} pairs, matched by {self.matched_by}.\n\n{scores}\n\n{self.confusion.to_string()}"
+        matrix = self.confusion.to_string()
+        return f"{pairs:,} pairs, matched by {self.matched_by}.\n\n{scores}\n\n{matrix}"
 
 
 def _read(table: Table, mpp: float | None) -> pd.DataFrame:
@@ -73,7 +74,8 @@ def _same_images(predicted: pd.DataFrame, truth: pd.DataFrame) -> tuple[pd.DataF
     if len(named) < 2:
         if named and len(named[0]) > 1:
             raise InputError(
-                "One table covers several images, and the other does not say which it is of. Add an image column."
+                "One table covers several images, and the other does not say which it is of. Add "
+                "an image column."
             )
         name = named[0][0] if named and len(named[0]) else "image"
         return predicted.assign(image=name), truth.assign(image=name)
@@ -121,7 +123,8 @@ def _pair(
         )
     if np.isnan(ours).any() or np.isnan(theirs).any():
         raise InputError(
-            "The tables share no ids, and one has no positions in pixels. If they are in microns, pass --mpp."
+            "The tables share no ids, and one has no positions in pixels. If they are in "
+            "microns, pass --mpp."
         )
     found, true, known = [np.empty(0, int)], [np.empty(0, int)], truth.groupby("image").indices
     for image, rows in predicted.groupby("image").indices.items():
@@ -194,7 +197,8 @@ def evaluate(
         known = set(metrics.classes_of(ours)) | set(ours["class"])
         if not known & set(pairs.label):
             raise InputError(
-                f"The tables share no class: {sorted(known)} against {sorted(set(pairs.label))}. Relate them with --merge."
+                f"The tables share no class: {sorted(known)} against {sorted(set(pairs.label))}. "
+                "Relate them with --merge."
             )
         if strange := sorted(set(pairs.label) - known):
             log.warning(

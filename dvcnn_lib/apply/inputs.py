@@ -51,7 +51,7 @@ def as_paths(paths: Paths) -> list[Path]:
 
 
 def image_key(name: str) -> str:
-    """An image's name as any tool writes it: in any letter case, with or without folder and ending."""
+    """An image's name without its letter case, folder and ending, on which tools differ."""
     return _ENDING.sub("", re.split(r"[\\/]", name)[-1]).casefold()
 
 
@@ -72,7 +72,8 @@ def _scale(picture: Picture, mpp: float | None) -> np.ndarray:
     scale = np.array(picture.mpp if mpp is None else (mpp, mpp), float)
     if not ((MPP_RANGE[0] <= scale) & (scale <= MPP_RANGE[1])).all():
         raise InputError(
-            f"{scale.max():g} µm per pixel for {picture.name} is outside {MPP_RANGE[0]} to {MPP_RANGE[1]}. "
+            f"{scale.max():g} µm per pixel for {picture.name} is outside {MPP_RANGE[0]} to "
+            f"{MPP_RANGE[1]}. "
             "--mpp is about 0.5 for a 20x scan, and 0.25 for 40x."
         )
     if picture.mpp and not np.allclose(picture.mpp, scale, rtol=0.1):

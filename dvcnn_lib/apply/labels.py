@@ -28,16 +28,19 @@ def labelled(inputs: Inputs) -> pd.DataFrame:
     counts = nuclei.label.value_counts()
     if not 2 <= len(counts) <= MAX_CLASSES:
         raise InputError(
-            f"Training needs 2 to {MAX_CLASSES} classes in a column called class, and the points have {len(counts)}."
+            f"Training needs 2 to {MAX_CLASSES} classes in a column called class, and the points "
+            f"have {len(counts)}."
         )
     if len(rare := counts[counts < MIN_EXAMPLES]):
         listed = ", ".join(f"{name} has {count}" for name, count in rare.items())
         raise InputError(
-            f"Each class needs {MIN_EXAMPLES} examples or more, but {listed}. Label more, merge classes, or leave these blank."
+            f"Each class needs {MIN_EXAMPLES} examples or more, but {listed}. Label more, merge "
+            "classes, or leave these blank."
         )
     if (n := nuclei.image.nunique()) < MIN_IMAGES:
         raise InputError(
-            f"Training needs labels on {MIN_IMAGES} images or more, to hold whole images out for validation, but they are on {n}."
+            f"Training needs labels on {MIN_IMAGES} images or more, to hold whole images out for "
+            f"validation, but they are on {n}."
         )
     return nuclei
 
@@ -55,7 +58,8 @@ def hold_out(nuclei: pd.DataFrame) -> list[str]:
     ).argmin()
     if (held[best] > 0.9).any():
         raise InputError(
-            f"Nearly all of {counts.columns[held[best].argmax()]} is in one image, so no image can be held out. Label it in more images."
+            f"Nearly all of {counts.columns[held[best].argmax()]} is in one image, so no image can "
+            "be held out. Label it in more images."
         )
     for name in counts.columns[held[best] == 0]:
         log.warning("The held-out images have no %s, so the score says nothing about it.", name)
@@ -68,7 +72,8 @@ def scenes(inputs: Inputs, nuclei: pd.DataFrame, model_mpp: float) -> Dataset:
     `centres` holds all the user's points of each scene, with or without a class.
     """
     assert inputs.nuclei is not None
-    images, parts, centres, total = {}, [], [], 0
+    images: dict[str, np.ndarray] = {}
+    parts, centres, total = [], [], 0
     every = inputs.nuclei.groupby("image")[["x", "y"]]
     for name, group in nuclei.groupby("image"):
         subject, xy = inputs.subjects[str(name)], group[["x", "y"]].to_numpy(float)
@@ -80,7 +85,8 @@ def scenes(inputs: Inputs, nuclei: pd.DataFrame, model_mpp: float) -> Dataset:
                 raise InputError(f"Cannot read {name}: {error}.") from error
             if (total := total + images[scene].size // 3) > MAX_PIXELS:
                 raise InputError(
-                    f"The labels are spread over more than {MAX_PIXELS:,} pixels. Train on fewer images."
+                    f"The labels are spread over more than {MAX_PIXELS:,} pixels. Train on "
+                    "fewer images."
                 )
             x, y = (scaled - corner).T
             parts.append(group.iloc[rows].assign(image=scene, x=x, y=y))

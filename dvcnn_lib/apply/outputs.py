@@ -46,7 +46,8 @@ class Outputs:
             for file in filter(Path.exists, files):
                 if file.is_dir() or (file.stat().st_dev, file.stat().st_ino) in taken:
                     raise InputError(
-                        f"{option} would overwrite {file}, which is {'a folder' if file.is_dir() else 'an input'}."
+                        f"{option} would overwrite {file}, which is "
+                        f"{'a folder' if file.is_dir() else 'an input'}."
                     )
             check_writable(files.pop().parent)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from dvcnn_lib.errors import InputError
 from dvcnn_lib.io.colours import colours
 from dvcnn_lib.io.files import atomic
 
-_LONGEST, _LINE = 2000, 26
+_LONGEST, _BLOCK, _LINE = 2000, 256, 26
 
 
 def draw(path: Path, subject: Subject, tables: Iterable[pd.DataFrame], classes: list[str]) -> None:
@@ -25,9 +26,11 @@ def draw(path: Path, subject: Subject, tables: Iterable[pd.DataFrame], classes: 
     stop = np.maximum(bounds[1] // step, start + 1).astype(int)
     width, height = (stop - start).tolist()
     canvas = Image.new("RGB", (max(width, 240), height + _LINE * len(classes) + 8), "white")
-    with suppress(InputError):  # an unreadable tile has been reported already
-        tissue = picture.read((*start, *stop), np.full(2, step))
-        canvas.paste(Image.fromarray((tissue * 0.7 + 76).astype(np.uint8)))
+    for left, top in product(range(0, width, _BLOCK), range(0, height, _BLOCK)):
+        corner = np.add(start, (left, top))
+        with suppress(InputError):  # an unreadable part stays white: `predict` reports it
+            tissue = picture.read((*corner, *np.minimum(corner + _BLOCK, stop)), np.full(2, step))
+            canvas.paste(Image.fromarray((tissue * 0.7 + 76).astype(np.uint8)), (left, top))
     pen, palette = ImageDraw.Draw(canvas), colours(classes)
     radius = max(0.5, 2.2 / subject.mpp.mean() / step)
     for table in tables:

@@ -31,10 +31,8 @@ class Progress:
         points = None if tile.xy is None else hashlib.sha256(tile.xy.tobytes()).hexdigest()
         region = None if tile.region is None else hashlib.sha256(tile.region.wkb).hexdigest()
         source = _stamp(getattr(tile.picture, "path", None))
-        return (
-            self.folder
-            / f"{digest([self._stamps, source, tile.mpp.tolist(), tile.box, points, region, tile.measure])}.npz"
-        )
+        identity = [self._stamps, source, tile.mpp.tolist(), tile.box, points, region, tile.measure]
+        return self.folder / f"{digest(identity)}.npz"
 
     def run(self, tiles: Sequence[Tile], scheduler: str | None) -> dict[Tile, str]:
         """Do the tiles that are not done yet. Returns the unreadable ones, with the reason."""

@@ -43,8 +43,9 @@ class Tile:
 
 
 def step_for(subject: Subject, model_mpp: float) -> np.ndarray:
-    """The scaling to a model's resolution, in 256ths. Within 2% of it, pixels are used as they are."""
-    step = np.round(model_mpp / subject.mpp * 256) / 256
+    """The scaling to a model's resolution, to 9 binary digits. Within 2% of it, there is none."""
+    fraction, exponent = np.frexp(model_mpp / subject.mpp)
+    step = np.ldexp(np.round(fraction * 512) / 512, exponent)
     return np.where(abs(step - 1) < 0.02, 1.0, step)
 
 
@@ -70,7 +71,7 @@ def plan(
             rows = owned.get((left // side, top // side), np.empty(0, int))
             box = left, top, min(left + side, int(size[0])), min(top + side, int(size[1]))
             if len(rows) or (
-                (xy is None or measure) and _wanted(box * np.tile(step, 2), picture, region)
+                (xy is None or measure) and _wanted(np.tile(step, 2) * box, picture, region)
             ):
                 yield (
                     Tile(
@@ -127,7 +128,7 @@ def _survey(tile: Tile) -> tuple[np.ndarray, float]:
     counted = inside(tile.region, (np.stack(np.meshgrid(x, y), axis=-1) + GRID / 2) * tile.step)
     tissue = ((darkest < 225) & (colour >= 10))[1:-1, 1:-1] & counted
     pixels = np.minimum(box[1, 1] - y, GRID) @ tissue @ np.minimum(box[1, 0] - x, GRID)
-    return search, float(pixels * (tile.step * tile.mpp).prod() / 1e6)
+    return np.asarray(search), float(pixels * (tile.step * tile.mpp).prod() / 1e6)
 
 
 def surroundings(tile: Tile, xy: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:

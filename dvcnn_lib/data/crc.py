@@ -5,6 +5,7 @@ import io
 import os
 import zipfile
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -56,7 +57,7 @@ def _pixels(content: io.BytesIO) -> np.ndarray:
 
 def _index(path: Path, stack: ExitStack) -> dict[str, list[File]]:
     """Every file below `path`, by its name in lower case."""
-    files: list[File]
+    files: Sequence[File]
     if path.is_dir():
         walk = os.walk(path, followlinks=True)
         files = sorted(Path(folder, name) for folder, _, names in walk for name in names)
@@ -107,7 +108,8 @@ def load(path: str | Path) -> Dataset:
     if problems:
         more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
         raise InputError(
-            f"{path} is not a complete copy of CRCHistoPhenotypes: {'; '.join(problems[:5])}{more}. "
+            f"{path} is not a complete copy of CRCHistoPhenotypes: "
+            f"{'; '.join(problems[:5])}{more}. "
             "`dvcnn data --download --mirror` fetches one."
         )
 

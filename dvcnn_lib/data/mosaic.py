@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -14,7 +15,7 @@ _TILE, _GLASS = 256, (243, 243, 243)
 Piece = tuple[np.ndarray, int, int]  # pixels, left, top
 
 
-def _tiles(pieces: Sequence[Piece], size: tuple[int, int], factor: int) -> Iterator[bytes]:
+def _tiles(pieces: Sequence[Piece], size: tuple[int, int], factor: int) -> Iterator[Any]:
     shrunk = [Image.fromarray(pixels).reduce(factor) for pixels, _, _ in pieces]
     starts = np.array([(left, top) for _, left, top in pieces]).reshape(-1, 2) // factor
     stops = starts + np.array([image.size for image in shrunk]).reshape(-1, 2)

@@ -17,7 +17,8 @@ _LOOKS = {  # half-axes in pixels, colour
 
 def stand_in() -> Dataset:
     """100 small images of ellipses, with the real images' names and so with their splits."""
-    rng, images, rows = np.random.default_rng(0), {}, []
+    rng, rows = np.random.default_rng(0), []
+    images: dict[str, np.ndarray] = {}
     ring = np.exp(1j * np.linspace(0, 2 * np.pi, 24))
     for name in manifest().index:
         canvas = Image.new("RGB", (_SIDE, _SIDE), (230, 185, 215))

@@ -14,9 +14,16 @@ from dvcnn_lib.models import context, maps
 
 
 def fit(
-    model: keras.Model, data: Dataset, train: pd.DataFrame, classes: Sequence[str], n_crops: int,
-    rates: Sequence[float], batch_size: int, seed: Sequence[int], checkpoint: Path,
-) -> tuple[keras.Model, training.Curves]:  # fmt: skip
+    model: keras.Model,
+    data: Dataset,
+    train: pd.DataFrame,
+    classes: Sequence[str],
+    n_crops: int,
+    rates: Sequence[float],
+    batch_size: int,
+    seed: Sequence[int],
+    checkpoint: Path,
+) -> tuple[keras.Model, training.Curves]:
     """Train on `n_crops` crops per epoch. Returns the same network for images of any size."""
     labels = pd.Index(classes).get_indexer(train.label)
     whole_batches = -(-n_crops // batch_size) * batch_size

@@ -97,9 +97,8 @@ class Config:
     def from_json(cls, fields: dict[str, Any]) -> "Config":
         """The inverse of `to_json`."""
         recipe = fields.get("context") and ContextRecipe(**fields["context"])
-        return cls(
-            **fields | {"architecture": Architecture(**fields["architecture"]), "context": recipe}
-        )
+        architecture = Architecture(**fields["architecture"])
+        return replace(cls(**fields), architecture=architecture, context=recipe)
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -73,7 +73,8 @@ def run(config: Config, data: Dataset, out: Path, overwrite: bool = False) -> re
             return old
         if old.full:
             raise InputError(
-                f"{folder} holds a full run of another configuration. Choose another output folder, or set overwrite."
+                f"{folder} holds a full run of another configuration. Choose another output "
+                "folder, or set overwrite."
             )
 
     tables, curves, parameters = defaultdict(list), [], None

@@ -153,6 +153,7 @@ def find_images(paths: Iterable[Path]) -> list[Path]:
             first = by_name.setdefault(file.stem.casefold(), file)
             if first != file and not filecmp.cmp(first, file, shallow=False):
                 raise InputError(
-                    f"{first} and {file} would both be called {file.stem} in the results. Rename one."
+                    f"{first} and {file} would both be called {file.stem} in the "
+                    "results. Rename one."
                 )
     return list(by_name.values())

@@ -37,7 +37,7 @@ class Picture:
     def read(self, box: Box, step: np.ndarray, smooth: bool = True) -> np.ndarray:
         """(height, width, 3) uint8: the part `box` of the picture scaled by 1 / `step`.
 
-        A pixel's value does not depend on the box it is read in, if `step` is a multiple of 1/256.
+        A pixel's value does not depend on the box it is read in, if `step` has few binary digits.
         """
         level = max(
             i for i, factor in enumerate(self.levels) if factor <= max(1, 1.03 * step.min())
@@ -54,12 +54,16 @@ class Picture:
         for y in range(top, bottom, side):
             for x in range(left, right, side):
                 end = np.minimum([x + side, y + side], [right, bottom])
-                wanted = np.minimum([(x, y) * step, end * step], [limit - 1, limit])
+                wanted = np.minimum([(x, y) * step, end * step], [limit - 1 / 256, limit])
                 start = np.maximum(np.floor(wanted[0] - margin), 0).astype(int)
                 stop = np.minimum(np.ceil(wanted[1] + margin), limit).astype(int)
                 block = self.stored(level, (*start.tolist(), *stop.tolist()))
-                block = block.resize(tuple(end - (x, y)), method, tuple((wanted - start).ravel()))
-                result[y - top : end[1] - top, x - left : end[0] - left] = block
+                x0, y0, x1, y1 = (wanted - start).ravel().tolist()
+                width, height = (end - (x, y)).tolist()
+                # Across, then down. Left to itself, Pillow picks the order by the block's shape.
+                block = block.resize((width, block.height), method, (x0, 0, x1, block.height))
+                block = block.resize((width, height), method, (0, y0, width, y1))
+                result[y - top : end[1] - top, x - left : end[0] - left] = np.asarray(block)
         return result
 
 

@@ -27,7 +27,7 @@ _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
 
 def _key(name: object) -> str:
     """A column's name without its letter case, punctuation and spelling of µm."""
-    return re.sub(r"[\W_]+", " ", re.sub("Â?[µμ\ufffd?]", "u", str(name)).lower()).strip()
+    return re.sub(r"[\W_]+", " ", re.sub("â?[µμ\ufffd?]", "u", str(name).lower())).strip()
 
 
 def _position_columns(keys: Iterable[str]) -> tuple[str, str, Unit | None] | None:
@@ -49,7 +49,8 @@ def _header(text: str, source: str) -> tuple[int, str, int]:
             if named and (separator != " " or set(keys) <= {"x", "y", "", *_ROLES}):
                 return number, separator, len(keys)
     raise InputError(
-        f"{source} has no header that names the position columns, such as x and y. It starts with {text.strip()[:60]!r}."
+        f"{source} has no header that names the position columns, such as x and y. It starts with "
+        f"{text.strip()[:60]!r}."
     )
 
 
@@ -59,17 +60,24 @@ def read_text(text: str, source: str) -> Points:
     if text.count("\n") > MAX_ROWS + 100:
         raise InputError(f"{source} has more than {MAX_ROWS:,} rows. Split it by image or region.")
     if not text.strip():
-        return from_frame(pd.DataFrame(columns=["x", "y"]), source)
+        raise InputError(f"{source} is empty. A table without points still needs its header.")
     skipped, separator, width = _header(text, source)
     body = "\n" * skipped + text.split("\n", skipped)[-1]  # keeps the line numbers of the file
+    spaced = separator == " " or f"{separator} " in body[skipped : body.find("\n", skipped)]
     try:
         cells = pd.read_csv(
-            io.BytesIO(body.encode()), sep=separator, names=range(width + 1), dtype=str,
-            na_filter=False, skip_blank_lines=False, skipinitialspace=True,
-        )  # fmt: skip
+            io.BytesIO(body.encode()),
+            sep=separator,
+            names=range(width + 1),
+            dtype=str,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=spaced,
+        )
     except pd.errors.ParserError as error:
         raise InputError(
-            f"{source} has a row that does not fit its header: {str(error).split('error: ')[-1].strip()}"
+            f"{source} has a row that does not fit its header: "
+            f"{str(error).split('error: ')[-1].strip()}"
         ) from error
     cells.index += 1
     header, cells = cells.iloc[skipped], cells.iloc[skipped + 1 :]
@@ -77,7 +85,8 @@ def read_text(text: str, source: str) -> Points:
     cells = cells[~blank & ~(cells == header).all(axis=1)]
     if (spilled := cells[width].str.strip() != "").any():
         raise InputError(
-            f"{source}, line {spilled.idxmax()}: more cells than the header has. Are decimal commas unquoted?"
+            f"{source}, line {spilled.idxmax()}: more cells than the header has. Are decimal "
+            "commas unquoted?"
         )
     used = [c for c in range(width) if header[c].strip() or (cells[c] != "").any()]
     cells = cells[used].apply(
@@ -109,7 +118,8 @@ def numbers(column: pd.Series, source: str, separator: str = ",") -> np.ndarray:
                 plain = plain.str.replace(",", "")
             elif grouped and separator != ";":
                 raise InputError(
-                    f"{source}, line {commas.index[0]}: the comma in {commas.iloc[0]!r} may mark decimals "
+                    f"{source}, line {commas.index[0]}: the comma in {commas.iloc[0]!r} may "
+                    "mark decimals "
                     "or thousands. Save the table with decimal points and no digit grouping."
                 )
             else:
@@ -122,7 +132,8 @@ def numbers(column: pd.Series, source: str, separator: str = ",") -> np.ndarray:
     if (bad := ~np.isfinite(values)).any():
         row = bad.argmax()
         raise InputError(
-            f"{source}, line {column.index[row]}: {column.name} is {column.iloc[row]!r}, which is not a number."
+            f"{source}, line {column.index[row]}: {column.name} is {column.iloc[row]!r}, which is "
+            "not a number."
         )
     return values
 

@@ -48,11 +48,10 @@ def header(path: Path) -> tuple[tuple[int, int], tuple[float, float] | None, boo
         page = tiff.pages.first
         upright = page.tags.valueof("Orientation", 1) == 1
         plain_rgb = page.bitspersample == 8 and page.samplesperpixel == 3 and page.planarconfig == 1
-        return (
-            (page.imagewidth, page.imagelength),
-            scale(tiff),
-            page.is_tiled and upright and plain_rgb,
-        )
+        # libtiff refuses uncompressed tiles unless they are a whole number of kilobytes.
+        sound = page.compression != 1 or page.tilewidth * page.tilelength % 1024 == 0
+        size = page.imagewidth, page.imagelength
+        return size, scale(tiff), page.is_tiled and upright and plain_rgb and sound
 
 
 def pixels(path: Path) -> np.ndarray:

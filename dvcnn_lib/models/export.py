@@ -46,7 +46,8 @@ def _steps(model: keras.Model) -> Iterator[tuple[str, keras.Layer, list[str]]]:
 
 def export(model: keras.Model, card: dict[str, Any]) -> Saved:
     """A trained model with its `card`, ready to save or to run."""
-    graph, weights = [], {}
+    graph = []
+    weights: dict[str, Any] = {}
     for name, layer, inputs in _steps(model):
         own = {f"{name}/{weight.name}": weight.numpy() for weight in layer.weights}
         options = {key: value for key, value in layer.get_config().items() if key in _OPTIONS}

@@ -50,7 +50,7 @@ class BatchNorm(keras.layers.BatchNormalization):
     def call(self, inputs: Tensor, training: bool | None = None, mask: None = None) -> Tensor:
         if has_gpu():  # XLA fuses Keras's own version well
             return super().call(inputs, training=training)
-        gamma, beta = ops.convert_to_tensor(self.gamma), ops.convert_to_tensor(self.beta)
+        gamma, beta = self.gamma * 1.0, self.beta * 1.0  # a custom gradient takes no variables
         if not (training and self.trainable):
             scale = gamma * ops.rsqrt(self.moving_variance + self.epsilon)
             return _affine(inputs, scale, beta - self.moving_mean * scale)

@@ -67,7 +67,7 @@ def _layer(step: dict[str, Any], inputs: list[Node], weights: list[np.ndarray]) 
         case "Add":
             return reduce(ops.add, inputs)
         case "Average":
-            return reduce(ops.add, inputs) * np.float32(1 / len(inputs))
+            return reduce(ops.add, inputs) * np.array([1 / len(inputs)], np.float32)
     raise ValueError(f"Unknown layer {step['layer']}")
 
 

@@ -39,7 +39,8 @@ def locate(model: str | Path) -> Path:
     folder = PACKAGE / "shipped" / model if model in SHIPPED else Path(model).resolve()
     if not (folder / "card.json").is_file():
         raise InputError(
-            f"{model} is not a model. Give {' or '.join(SHIPPED)}, or a folder that `dvcnn train` wrote."
+            f"{model} is not a model. Give {' or '.join(SHIPPED)}, or a folder that `dvcnn "
+            "train` wrote."
         )
     return folder
 

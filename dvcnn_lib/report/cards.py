@@ -14,7 +14,7 @@ def _split(model: str) -> str:
 
 
 def consep(model: str, finding: bool = False) -> dict[str, dict[str, Score]]:
-    """A shipped model's scores on CoNSeP under each condition, at the given centres or finding them."""
+    """A shipped model's CoNSeP scores by condition, at the given centres or finding them."""
     if finding:
         return measured(_split(model), model, "consep-detection", bootstrap.of_detection)
     return measured(_split(model), model, "consep")

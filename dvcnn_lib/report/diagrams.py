@@ -80,7 +80,8 @@ def multi_crop(branch: Any) -> None:
             ax,
             x,
             1.25,
-            f"3×3 convolution\nnorm., ReLU\naverage → {_shape(branch.get_layer(f'F_{name}').output)}",
+            "3×3 convolution\nnorm., ReLU\naverage → "
+            f"{_shape(branch.get_layer(f'F_{name}').output)}",
         )
         _arrow(ax, (x, 1.5), (2 + (x - 2) * 0.25, 1.95))
     _box(

@@ -43,7 +43,8 @@ def load_data(path: str | None = None) -> Dataset:
     data = sources.dataset(path)
     if data.synthetic:
         say(
-            "> **Synthetic stand-in.** The data set was not found, so the pictures and numbers that "
+            "> **Synthetic stand-in.** The data set was not found, so the pictures and "
+            "numbers that "
             "this page makes from images are of generated ellipses, whatever the text beside them "
             "says. `dvcnn data --download` fetches the real data."
         )

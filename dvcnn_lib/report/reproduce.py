@@ -34,9 +34,13 @@ def execute(
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         papermill.execute_notebook(
-            ROOT / "notebooks" / name, target, parameters, progress_bar=False, request_save_on_cell_execute=False,
+            ROOT / "notebooks" / name,
+            target,
+            parameters,
+            progress_bar=False,
+            request_save_on_cell_execute=False,
             stderr_file=sys.stderr if progress else None,
-        )  # fmt: skip
+        )
     except papermill.PapermillExecutionError as error:
         raise InputError(f"{target} stopped with {error.ename}: {error.evalue}") from None
 
@@ -106,7 +110,8 @@ def reproduce(
         )
     if dataset.synthetic:
         log.warning(
-            "No data set was found, so this trains on a synthetic stand-in. See `dvcnn data --help`."
+            "No data set was found, so this trains on a synthetic stand-in. See `dvcnn "
+            "data --help`."
         )
     check_writable(folder)
     tasks = [
@@ -117,14 +122,16 @@ def reproduce(
     if profile == "paper" and tasks:
         if not (find_spec("huggingface_hub") and find_spec("safetensors")):
             raise InputError(
-                "The paper profile needs an extra: pip install '.[pretrained]' in the project's folder."
+                "The paper profile needs an extra: pip install '.[pretrained]' in the "
+                "project's folder."
             )
         configs = [
             config for task in tasks for config in _unfinished(task, profile, dataset, folder)
         ]
         hours = estimate_hours(configs, dataset)
         log.warning(
-            "%d runs to make, in about %.1f hours on one machine like this. Stop and continue at will.",
+            "%d runs to make, in about %.1f hours on one machine like this. Stop and "
+            "continue at will.",
             len(configs),
             hours,
         )

@@ -69,7 +69,7 @@ def by_fold(
 
 
 def this_run(runs: Sequence[records.Record]) -> pd.DataFrame:
-    """A reader's own runs beside the paper and the committed records, labelled for what they are."""
+    """A reader's own runs, labelled for what they are, beside the paper and our records."""
     rows = {}
     for record in runs:
         config = record.config

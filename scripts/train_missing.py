@@ -1,0 +1,56 @@
+"""Make the runs that `results/` lacks, and add their records. Stop and restart it at will.
+
+    python scripts/train_missing.py [--seeds N]
+
+It runs one single-threaded process per core, which is faster than one process on all of them.
+On a GPU, pass `--workers 1`. Checkpoints stay in `runs/paper`, for `scripts/ship.py`.
+"""
+
+import argparse
+import os
+import shutil
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+
+from dvcnn_lib.data import sources
+from dvcnn_lib.experiments import matrix, records
+from dvcnn_lib.paths import RESULTS, ROOT
+
+
+def complete(task: matrix.Task) -> None:
+    """Make one task's missing runs."""
+    for config in task.configs():
+        if not records.read(RESULTS / config.folder):
+            from dvcnn_lib.experiments.runner import run
+
+            record = run(config, sources.dataset(), ROOT / "runs" / "paper")
+            shutil.copytree(record.folder, RESULTS / config.folder, dirs_exist_ok=True)
+            print(f"\nAdded {config.folder}", flush=True)
+
+
+def main() -> None:
+    """Work through the matrix, seed by seed."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    args = parser.parse_args()
+    if sources.locate() is None:
+        raise SystemExit("Records come from the real data. Set DVCNN_DATA.")
+    if args.workers > 1:
+        os.environ.update(
+            TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1", OMP_NUM_THREADS="1"
+        )
+    repeatable = [
+        task for task in matrix.PAPER if not task.seed and task.split not in ("validation", "all")
+    ]
+    with ProcessPoolExecutor(args.workers) as pool:
+        list(pool.map(complete, matrix.PAPER))
+        list(
+            pool.map(
+                complete, [replace(t, seed=s) for s in range(1, args.seeds) for t in repeatable]
+            )
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""The notebooks as files and as the papermill entry, and what a wheel carries."""
+
+import subprocess
+import sys
+import zipfile
+
+import jupytext
+import nbformat
+import pytest
+import yaml
+
+from dvcnn_lib import InputError
+from dvcnn_lib.paths import ROOT
+from dvcnn_lib.report import reproduce
+
+
+@pytest.mark.parametrize("source", sorted((ROOT / "notebooks").glob("*.py")), ids=lambda p: p.stem)
+def test_a_notebook_is_its_source_executed_on_the_real_data(source):
+    written, executed = (
+        jupytext.read(source).cells,
+        nbformat.read(source.with_suffix(".ipynb"), 4).cells,
+    )
+    assert [(c.source, c.metadata.get("tags")) for c in executed] == [
+        (c.source, c.metadata.get("tags")) for c in written
+    ]
+    for cell in (cell for cell in executed if cell.cell_type == "code"):
+        assert cell.execution_count
+        assert "Synthetic stand-in" not in str(cell.outputs)
+        if any("image/png" in output.get("data", {}) for output in cell.outputs):
+            assert cell.metadata.mystnb.image.alt
+    address = yaml.safe_load((ROOT / "_config.yml").read_text(encoding="utf-8"))["repository"][
+        "url"
+    ]
+    assert f"git+{address}" in executed[2].source
+    assert (
+        f"{address.removeprefix('https://github.com')}/blob/main/notebooks/{source.stem}.ipynb"
+        in executed[1].source
+    )
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [({"sead": 1}, "Unknown parameter sead"), ({"split": "by_image"}, "must be one of")],
+)
+def test_papermill_stops_before_training(tmp_path, parameters, message):
+    with pytest.raises(InputError, match=message):
+        reproduce.execute(
+            reproduce.TRAINING, tmp_path / "out.ipynb", parameters | {"out": str(tmp_path)}
+        )
+    assert [file.name for file in tmp_path.iterdir()] == ["out.ipynb"]
+
+
+def test_a_wheel_carries_the_book_records_and_models(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
+    code = (
+        "from dvcnn_lib.paths import ROOT; from dvcnn_lib.report import cards, reproduce\n"
+        "cards.card('context'), cards.card('dual')\n"
+        "print(ROOT.name, (ROOT / 'notebooks' / reproduce.TRAINING).exists())"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+        == "project True\n"
+    )

@@ -1,0 +1,94 @@
+"""Metrics, intervals, the verdict rule, and the committed records."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from dvcnn_lib.data import splits
+from dvcnn_lib.experiments import matching, metrics, records
+from dvcnn_lib.experiments.protocol import configure
+from dvcnn_lib.paths import RESULTS
+from dvcnn_lib.report import bootstrap, verdict
+from dvcnn_lib.report.scores import Score, over_seeds
+
+COMMITTED = records.find(RESULTS)
+
+
+def test_scores_of_a_worked_example():
+    p = {"p_a": [0.9, 0.6, 0.3, 0.4], "p_b": [0.1, 0.4, 0.7, 0.6]}
+    table = pd.DataFrame({"label": list("aaab")} | p)
+    expected = {"AUC": 2 / 3, "weighted F1": 23 / 30, "accuracy": 0.75, "F1 a": 0.8, "F1 b": 2 / 3}
+    assert metrics.scores(table) == pytest.approx(expected)
+    assert metrics.calibration_error(table) == pytest.approx((0.1 + 0.7 + 2 * 0.4) / 4)
+
+
+@pytest.mark.parametrize("resample", [0, 1, 77])
+def test_a_resample_scores_as_scikit_learn_does_on_repeated_images(resample):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(1, 9, (300, 3)), columns=["p_a", "p_b", "p_c"])  # many ties
+    table = table.assign(label=rng.choice(list("abc"), 300), image=rng.integers(7, size=300))
+    drawn = table.loc[table.index.repeat(bootstrap.weights(7)[resample, table.image].astype(int))]
+    ours = {key: values[resample] for key, values in bootstrap.of_predictions(table).items()}
+    assert ours == pytest.approx(metrics.scores(drawn))
+
+
+def test_the_spread_of_seeds_widens_an_interval():
+    runs = [{"F1": np.full(bootstrap.RESAMPLES + 1, value)} for value in (0.7, 0.9)]
+    assert str(over_seeds(runs)["F1"]) == "0.800 [0.700,\u00a00.900], 2 seeds"
+
+
+def score(value, spread, seeds=1):
+    return Score(np.append(value, np.linspace(value - spread, value + spread, 101)), seeds)
+
+
+@pytest.mark.parametrize(
+    ("differences", "expected"),
+    [
+        ([score(0.02, 0.01, 3)], "**reproduced**:"),
+        ([score(0.02, 0.01, 3), score(0.02, 0.01, 2)], "**reproduced** (provisional)"),
+        ([score(0.02, 0.01), score(0.01, 0.02)], "**inconclusive**"),
+        ([score(0.02, 0.01), score(-0.02, 0.01)], "**not reproduced**"),
+        ([score(0.02, 0.01), None], "not run"),
+    ],
+)
+def test_the_rule_for_comparisons(differences, expected):
+    assert verdict.judge_comparison(differences).startswith(expected)
+
+
+@pytest.mark.parametrize(
+    ("ours", "word"), [(0.834, "reproduced"), (0.83, "inconclusive"), (0.8, "not reproduced")]
+)
+def test_the_rule_for_figures(ours, word):
+    assert verdict.judge_figure(score(ours, 0.02), 0.843).startswith(f"**{word}**")
+
+
+@given(st.integers(0, 30), st.integers(0, 30), st.integers(0, 999))
+def test_matching_pairs_as_many_as_possible_then_the_closest(n, m, seed):
+    found, truth = np.split(np.random.default_rng(seed).uniform(0, 40, (n + m, 2)), [n])
+    distance = cdist(found, truth)
+    best = distance[linear_sum_assignment(np.where(distance <= 6, distance, 1e6))]
+    i, j = matching.match(found, truth)
+    assert len(set(i)) == len(set(j)) == len(i) == (best <= 6).sum()
+    assert distance[i, j].sum() == pytest.approx(best[best <= 6].sum())
+
+
+@pytest.mark.parametrize("record", COMMITTED, ids=lambda r: r.config.folder.as_posix())
+def test_a_committed_record_is_a_full_run_of_todays_protocol(record, real):
+    config = record.config
+    assert record.full
+    assert record.folder == RESULTS / config.folder
+    assert record.is_of(
+        configure(config.experiment, config.split, config.model, config.seed), real.checksum
+    )
+    assert all(
+        len(c["loss"]) == config.epochs for fold in record.run["curves"] for c in fold.values()
+    )
+    held_out = (
+        splits.assign(real.nuclei, config.experiment, config.split).query("fold >= 0").reset_index()
+    )
+    columns = ["nucleus", "image", "fold", "label"]
+    assert record.predictions[columns].to_numpy().tolist() == held_out[columns].to_numpy().tolist()

@@ -1,0 +1,185 @@
+"""Slides: seams, pyramids, regions, crashes and clusters."""
+
+import errno
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from PIL import Image
+
+from dvcnn_lib import IncompleteError, evaluate, predict
+from dvcnn_lib.apply import progress, tiles
+from dvcnn_lib.data.mosaic import write_slide
+from dvcnn_lib.io import slides
+from dvcnn_lib.io.images import open_image
+
+SIZE = 1024, 704
+
+
+@pytest.fixture(scope="module")
+def pieces(synthetic):
+    block = [
+        (synthetic.images[f"img{n + 1}"], 32 + 160 * (n % 4), 48 + 160 * (n // 4)) for n in range(8)
+    ]
+    return [*block, (synthetic.images["img3"][:40, :40], 944, 624)]  # and one nucleus on its own
+
+
+@pytest.fixture
+def slide(pieces, tmp_path):
+    return write_slide(tmp_path / "s.tif", pieces, SIZE, 0.5)
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    monkeypatch.setattr(tiles, "TILE", 256)
+
+
+def same(a, b):
+    pd.testing.assert_frame_equal(a, b, check_dtype=False, atol=2e-4, rtol=0)
+
+
+def test_results_do_not_depend_on_tiles_or_container(slide, monkeypatch):
+    whole = predict(slide)
+    assert (whole.x > 944).sum() == 1
+    same(predict(tifffile.imread(slide), mpp=0.5).assign(image="s"), whole)
+    given = {model: predict(slide, whole[["x", "y"]], model=model) for model in ("context", "dual")}
+    for side in 208, 512:
+        monkeypatch.setattr(tiles, "TILE", side)
+        same(predict(slide), whole)
+        for model, expected in given.items():
+            same(predict(slide, whole[["x", "y"]], model=model), expected)
+
+
+def test_a_finer_slide_is_read_from_its_pyramid(pieces, tmp_path, monkeypatch):
+    large = [(np.kron(p, np.ones((4, 4, 1), np.uint8)), 4 * x, 4 * y) for p, x, y in pieces]
+    fine = write_slide(tmp_path / "fine.tif", large, (4 * SIZE[0], 4 * SIZE[1]), 0.125)
+    levels, stored = set(), slides.Slide.stored
+    monkeypatch.setattr(
+        slides.Slide, "stored", lambda s, level, box: levels.add(level) or stored(s, level, box)
+    )
+    found = predict(fine)
+    assert levels == {1, 2}
+    expected = predict(write_slide(tmp_path / "s.tif", pieces, SIZE, 0.5))
+    assert found[["x", "y"]].to_numpy() / 4 == pytest.approx(
+        expected[["x", "y"]].to_numpy(), abs=0.01
+    )
+
+
+def test_a_huge_sparse_slide(pieces, tmp_path):
+    corners = [(pieces[0][0], x, y) for x, y in [(4400, 4400), (48400, 44000)]]
+    summary = predict(
+        write_slide(tmp_path / "s.tif", corners, (50000, 50000), 0.55), out=tmp_path / "o.csv"
+    )
+    first, second = np.split(pd.read_csv(tmp_path / "o.csv")[["x", "y"]].to_numpy(), 2)
+    assert len(first) >= 10
+    assert second - first == pytest.approx(np.tile([44000, 39600], (len(first), 1)), abs=0.02)
+    assert summary.tissue_mm2.item() == pytest.approx(2 * (160 * 0.55e-3) ** 2, rel=0.05)
+
+
+def test_regions_and_geojson_are_relative_to_the_bounds(slide, tmp_path, monkeypatch):
+    everything = predict(slide)
+    bounded = replace(open_image(slide), bounds=(100, 40, *SIZE))
+    monkeypatch.setattr(slides, "open_slide", lambda *_: bounded)
+    ring = [[0, 0], [200, 0], [200, 200], [0, 200], [0, 0]]
+    region = {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}}
+    (tmp_path / "r.geojson").write_text(json.dumps(region))
+    predict(slide, region=tmp_path / "r.geojson", out=tmp_path / "o.geojson")
+    expected = everything.query("100 <= x <= 300 and 40 <= y <= 240")[["x", "y"]].to_numpy()
+    written = [
+        f["geometry"]["coordinates"]
+        for f in json.loads((tmp_path / "o.geojson").read_text())["features"]
+    ]
+    assert np.array(written) == pytest.approx(expected - (100, 40))
+    assert predict(slide, tmp_path / "o.geojson")[["x", "y"]].to_numpy() == pytest.approx(expected)
+
+
+def test_an_unreadable_tile_is_reported_with_its_place(slide, small_tiles):
+    whole = predict(slide)
+    with tifffile.TiffFile(slide) as tiff:
+        offset = tiff.pages[0].dataoffsets[-1]  # the bottom right, with the lone nucleus
+    with slide.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"damage" * 20)
+    with pytest.raises(IncompleteError, match=r"x 846 to 1023, y 564 to 704") as error:
+        predict(slide, overlay=slide.with_name("map.png"))
+    assert 0 < len(error.value.result) < len(whole)
+    assert Image.open(slide.with_name("map.png")).getpixel((80, 110)) != (255, 255, 255)
+
+
+def test_a_full_disk_loses_no_finished_tile(slide, tmp_path, small_tiles, monkeypatch):
+    predict(slide, out=tmp_path / "unbroken.csv")
+    done, work = [], progress.work
+
+    def fill_up(tile, model):
+        done.append(tile.box)
+        if len(done) == 5:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return work(tile, model)
+
+    monkeypatch.setattr(progress, "work", fill_up)
+    with pytest.raises(OSError, match="No space"):
+        predict(slide, out=tmp_path / "o.csv")
+    assert not (tmp_path / "o.csv").exists()
+    predict(slide, out=tmp_path / "o.csv")
+    assert len(done) == len(set(done)) + 1
+    assert (tmp_path / "o.csv").read_bytes() == (tmp_path / "unbroken.csv").read_bytes()
+    assert not list(tmp_path.glob(".*"))
+
+
+def wait_for_a_tile(folder, running):
+    while not list(folder.glob("[!.]*.npz")) and running():
+        time.sleep(0.005)
+
+
+def test_the_same_command_continues_after_kill_9(slide, tmp_path, small_tiles):
+    code = (
+        "import sys, dvcnn_lib.apply.tiles as tiles, dvcnn_lib; tiles.TILE = 256\n"
+        "dvcnn_lib.predict(sys.argv[1], out=sys.argv[2])"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, slide, tmp_path / "o.csv"]) as process:
+        wait_for_a_tile(tmp_path / ".o.csv.tiles", lambda: process.poll() is None)
+        process.kill()
+    assert not (tmp_path / "o.csv").exists()
+    predict(slide, out=tmp_path / "o.csv")
+    predict(slide, out=tmp_path / "unbroken.csv")
+    assert (tmp_path / "o.csv").read_bytes() == (tmp_path / "unbroken.csv").read_bytes()
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_file(slide, tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(tiles, "TILE", 128)
+    predict(slide, out=tmp_path / "local.csv")
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        options = {"out": tmp_path / "o.csv", "scheduler": cluster.scheduler_address}
+        thread = threading.Thread(target=predict, args=[slide], kwargs=options)
+        thread.start()
+        wait_for_a_tile(tmp_path / ".o.csv.tiles", thread.is_alive)
+        os.kill(cluster.workers[0].pid, 9)
+        assert thread.is_alive()
+        thread.join(120)
+    assert (tmp_path / "o.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
+
+
+@pytest.mark.skipif(
+    not os.getenv("DVCNN_SLIDE"), reason="set DVCNN_SLIDE to CMU-1-Small-Region.svs"
+)
+def test_a_real_slide_equals_its_pixels():
+    opened = open_image(Path(os.environ["DVCNN_SLIDE"]))
+    assert (opened.size, opened.mpp) == ((2220, 2967), (0.499, 0.499))
+    found = predict(os.environ["DVCNN_SLIDE"])
+    plain = predict(opened.read((0, 0, *opened.size), np.ones(2)), mpp=0.499)
+    assert len(found) > 500
+    assert evaluate(found.drop(columns="image"), plain).scores["accuracy"] == 1
+    same(found.drop(columns="image"), plain.drop(columns="image"))
