@@ -122,7 +122,7 @@ def configure(
     if model == "vgg16":
         config = replace(config, epochs=6, drop_epoch=4, rate=1e-4, batch_size=64)
     if model == "context":
-        config = replace(config, epochs=80, batch_size=8, rate=2e-3, context=ContextRecipe())
+        config = replace(config, epochs=50, batch_size=8, rate=2e-3, context=ContextRecipe())
     if model in CLASSICAL:
         return replace(config, epochs=0)
     return replace(config, epochs=2, drop_epoch=1) if profile == "quick" else config
