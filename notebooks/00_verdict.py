@@ -47,7 +47,7 @@ notebook.show(pd.DataFrame({tables.heading(s): verdict.verdicts(s) for s in tabl
 # Brackets hold a 95% interval from resampling images. A comparison shows its smallest difference,
 # and is *provisional* if it rests on fewer than three seeds. Unless a cell names its seeds it has
 # one, and its interval covers the test sample only. [The rule](../book/method.md#the-verdict-rule)
-# was fixed before the runs.
+# was fixed before any of these runs had a result.
 #
 # ## Beyond the paper
 #
@@ -55,8 +55,7 @@ notebook.show(pd.DataFrame({tables.heading(s): verdict.verdicts(s) for s in tabl
 # default for [your own images](09_your_images.ipynb), and needs no GPU.
 
 # %% tags=["remove-input"]
-splits = ("by-nucleus", "by-image", "by-block")
-notebook.show(tables.ours("four-class", ["dual", "context"], "weighted F1", splits))
+notebook.show(tables.headline())
 
 # %% [markdown]
 # The further right, the less the test nuclei have in common with the training nuclei:

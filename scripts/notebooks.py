@@ -2,7 +2,8 @@
 
     python scripts/notebooks.py [notebooks/NN_name.py ...]
 
-It first copies the repository's address from `_config.yml` into the sources and the README.
+It first copies the repository's address from `_config.yml` into the sources and the README,
+and brings the README's table up to date.
 """
 
 import os
@@ -19,6 +20,7 @@ from nbclient import NotebookClient
 
 from dvcnn_lib.data import sources
 from dvcnn_lib.paths import ROOT
+from dvcnn_lib.report import tables
 
 
 def stamp(file: Path) -> None:
@@ -52,7 +54,10 @@ def main() -> None:
     """Remake the given notebooks, or all."""
     if sources.dataset().synthetic:
         raise SystemExit("Committed outputs come from the real data. Set DVCNN_DATA.")
-    stamp(ROOT / "README.md")
+    stamp(readme := ROOT / "README.md")
+    table = tables.headline().to_markdown(disable_numparse=True) + "\n"
+    text = re.sub(r"\| Weighted F1.*\n(\|.*\n)+", table, readme.read_text(encoding="utf-8"))
+    readme.write_text(text, encoding="utf-8")
     for source in [Path(name) for name in sys.argv[1:]] or sorted(ROOT.glob("notebooks/*.py")):
         start = time.perf_counter()
         stamp(source)

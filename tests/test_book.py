@@ -3,15 +3,19 @@
 import subprocess
 import sys
 import zipfile
+from functools import partial
 
 import jupytext
 import nbformat
 import pytest
 import yaml
+from distributed import LocalCluster
 
-from dvcnn_lib import InputError
+from dvcnn_lib import InputError, cluster
+from dvcnn_lib.experiments import records
+from dvcnn_lib.experiments.matrix import Task
 from dvcnn_lib.paths import ROOT
-from dvcnn_lib.report import reproduce
+from dvcnn_lib.report import reproduce, tables
 
 
 @pytest.mark.parametrize("source", sorted((ROOT / "notebooks").glob("*.py")), ids=lambda p: p.stem)
@@ -48,6 +52,25 @@ def test_papermill_stops_before_training(tmp_path, parameters, message):
             reproduce.TRAINING, tmp_path / "out.ipynb", parameters | {"out": str(tmp_path)}
         )
     assert [file.name for file in tmp_path.iterdir()] == ["out.ipynb"]
+
+
+def test_training_runs_go_to_a_cluster(tmp_path):
+    tasks = [Task("four-class", split, ("neighbours",)) for split in ("by-nucleus", "by-image")]
+    train = partial(reproduce.run_task, profile="quick", data=None, out=tmp_path)
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as workers:
+        assert {n for n, _ in cluster.each(train, tasks, workers.scheduler_address)} == {0, 1}
+    assert [r.config.split for r in records.find(tmp_path / "results")] == [
+        "by-image",
+        "by-nucleus",
+    ]
+
+
+def test_the_readmes_table_is_the_records():
+    assert tables.headline().to_markdown(disable_numparse=True) in (ROOT / "README.md").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_a_wheel_carries_the_book_records_and_models(tmp_path):

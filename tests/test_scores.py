@@ -76,6 +76,13 @@ def test_matching_pairs_as_many_as_possible_then_the_closest(n, m, seed):
     assert distance[i, j].sum() == pytest.approx(best[best <= 6].sum())
 
 
+def test_matching_many_nuclei():
+    truth = np.argwhere(np.ones((50, 50))) * 20.0
+    i, j = matching.match(np.vstack([truth + 3, truth[::-1] + 1]), truth)
+    assert (i + j == 4999).all()
+    assert len(i) == 2500
+
+
 @pytest.mark.parametrize("record", COMMITTED, ids=lambda r: r.config.folder.as_posix())
 def test_a_committed_record_is_a_full_run_of_todays_protocol(record, real):
     config = record.config

@@ -113,7 +113,10 @@ class Plain(Picture):
 
 def from_array(array: np.ndarray, name: str = "image") -> Picture:
     """A picture of a (height, width, 3 or 4) array."""
-    pixels = _in_colour(_eight_bit(array))
+    try:
+        pixels = _in_colour(_eight_bit(array))
+    except InputError as error:
+        raise InputError(f"Cannot use the array: {error}.") from None
     return Plain(name, (array.shape[1], array.shape[0]), array=pixels)
 
 

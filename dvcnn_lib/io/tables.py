@@ -16,8 +16,12 @@ from dvcnn_lib.io.points import MAX_ROWS, Points, Unit
 #: The names of the x and y columns, and their unit. The first pair that a table has is used.
 _POSITIONS: list[tuple[str, str, Unit | None]] = [
     ("x", "y", None),
-    *((f"{c}x {u}", f"{c}y {u}", u) for c in ("", "centroid ") for u in ("px", "um")),  # type: ignore[misc]
+    ("x px", "y px", "px"),
+    ("x um", "y um", "um"),
+    ("centroid x px", "centroid y px", "px"),
+    ("centroid x um", "centroid y um", "um"),
     ("xm", "ym", None),
+    ("centroid x", "centroid y", None),
     ("axis 1", "axis 0", "px"),
 ]
 _ROLES = {"image": ("image",), "id": ("id", "object id"), "class": ("class", "classification")}
@@ -27,7 +31,8 @@ _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
 
 def _key(name: object) -> str:
     """A column's name without its letter case, punctuation and spelling of µm."""
-    return re.sub(r"[\W_]+", " ", re.sub("â?[µμ\ufffd?]", "u", str(name).lower())).strip()
+    text = re.sub("â?[µμ\ufffd?]", "u", str(name).lower())
+    return re.sub(r"[\W_]+", " ", text).strip() or text.strip()
 
 
 def _position_columns(keys: Iterable[str]) -> tuple[str, str, Unit | None] | None:
@@ -171,7 +176,7 @@ def from_frame(
             table[role] = values if role == "id" else values.astype("string").fillna("").str.strip()
     used = {"x", "y", "image", "id", *([""] if numbering == ("",) and "id" not in keys else [])}
     extras = frame.loc[:, [key not in used for key in keys]]
-    qupath = x.startswith("centroid") or ends_in_tab
+    qupath = x.startswith("centroid x ") or ends_in_tab
     tool: Literal["qupath", "imagej", ""] = "qupath" if qupath else "imagej" if imagej else ""
     return Points(
         source,

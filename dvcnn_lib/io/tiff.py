@@ -42,8 +42,8 @@ def scale(tiff: tifffile.TiffFile) -> tuple[float, float] | None:
     return microscope_scale(across, down)
 
 
-def header(path: Path) -> tuple[tuple[int, int], tuple[float, float] | None, bool]:
-    """Size, scale, and whether OpenSlide would read it faithfully."""
+def header(path: Path) -> tuple[tuple[int, int], tuple[float, float] | None, int, bool]:
+    """Size, scale, bits per channel, and whether OpenSlide would read it faithfully."""
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
         upright = page.tags.valueof("Orientation", 1) == 1
@@ -51,7 +51,12 @@ def header(path: Path) -> tuple[tuple[int, int], tuple[float, float] | None, boo
         # libtiff refuses uncompressed tiles unless they are a whole number of kilobytes.
         sound = page.compression != 1 or page.tilewidth * page.tilelength % 1024 == 0
         size = page.imagewidth, page.imagelength
-        return size, scale(tiff), page.is_tiled and upright and plain_rgb and sound
+        return (
+            size,
+            scale(tiff),
+            page.bitspersample,
+            page.is_tiled and upright and plain_rgb and sound,
+        )
 
 
 def pixels(path: Path) -> np.ndarray:

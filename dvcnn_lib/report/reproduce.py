@@ -55,7 +55,8 @@ def _parameters(task: matrix.Task, profile: str, data: Path | None, out: Path) -
     return run | {"models": ",".join(task.models), "data": data and str(data), "out": str(out)}
 
 
-def _train(task: matrix.Task, profile: str, data: Path | None, out: Path) -> None:
+def run_task(task: matrix.Task, profile: str, data: Path | None, out: Path) -> None:
+    """One papermill run of the training notebook, which is kept in `out/logs`."""
     name = f"{task.experiment}-{task.split}-{task.models[-1]}-seed-{task.seed}.ipynb"
     execute(TRAINING, out / "logs" / name, _parameters(task, profile, data, out), progress=True)
 
@@ -136,7 +137,7 @@ def reproduce(
             hours,
         )
     for number, _ in cluster.each(
-        partial(_train, profile=profile, data=path, out=folder), tasks, scheduler
+        partial(run_task, profile=profile, data=path, out=folder), tasks, scheduler
     ):
         log.info(
             "Finished %s, %s: %s.",

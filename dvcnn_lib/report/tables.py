@@ -41,6 +41,12 @@ def ours(
     return pd.DataFrame(cells).rename_axis(metric)
 
 
+def headline() -> pd.DataFrame:
+    """The paper's network and ours, under all three splits."""
+    table = beside_paper("four-class", ["dual", "context"], "weighted F1", (*SPLITS, "by-block"))
+    return table.replace(NOT_IN_COPY, "–").rename_axis("Weighted F1, four classes")
+
+
 def differences(
     experiment: str, pairs: Sequence[tuple[str, str]], metric: str, splits: Sequence[str] = SPLITS
 ) -> pd.DataFrame:
