@@ -57,6 +57,8 @@ def image_key(name: str) -> str:
 
 def read_tables(points: Paths | pd.DataFrame) -> tuple[list[Points], list[Path]]:
     """The point tables, and the files that they came from."""
+    if isinstance(points, np.ndarray):
+        raise InputError("Give points as a DataFrame, whose columns say which is x and which is y.")
     if isinstance(points, pd.DataFrame):
         return [tables.from_frame(points, "the table")], []
     files = readers.find_point_files(as_paths(points))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from PIL.ImageFile import ImageFile
 
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.io.files import files_below
@@ -18,7 +19,7 @@ from dvcnn_lib.io.picture import Box, Picture, microscope_scale, on_white
 TIFF = (".tif", ".tiff")
 SLIDES = (".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".dcm")
 ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".webp", *TIFF, *SLIDES)
-MAX_PIXELS = 250_000_000  # for files that must be decoded whole; slides have no limit
+MAX_PIXELS = 250_000_000  # for 8-bit files that are decoded whole; slides have no limit
 _GREY = "it is greyscale, and the models need H&E colour"
 
 
@@ -40,7 +41,12 @@ def _eight_bit(array: np.ndarray) -> np.ndarray:
     """(height, width, 3 or 4) uint8. Cameras put 10, 12 or 14 bits into 16-bit files."""
     if array.ndim == 2 or (array.ndim == 3 and array.shape[2] < 3):
         raise InputError(_GREY)
-    if array.ndim != 3 or array.shape[2] > 4 or array.dtype not in (np.uint8, np.uint16):
+    if (
+        array.ndim != 3
+        or not array.size
+        or array.shape[2] > 4
+        or array.dtype not in (np.uint8, np.uint16)
+    ):
         raise InputError(f"it holds {array.dtype} of shape {array.shape}, not 8 or 16 bit RGB")
     if array.dtype == np.uint8:
         return array
@@ -51,6 +57,10 @@ def _eight_bit(array: np.ndarray) -> np.ndarray:
             array[channels], max(0, bits + bits % 2 - 8), out=result[channels], casting="unsafe"
         )
     return result
+
+
+def _bits(image: ImageFile) -> int:
+    return 16 if image.format == "PNG" and ";16" in str(image.tile[0][3]) else 8
 
 
 def _crop(pixels: np.ndarray | Image.Image, box: Box) -> Image.Image:
@@ -87,9 +97,7 @@ def _decoded(path: Path, modified: int) -> np.ndarray | Image.Image:
             image = Image.open(file)
             if Image.getmodebase(image.mode) == "L" and image.mode != "P":
                 raise InputError(_GREY)
-            if image.format == "PNG" and ";16" in str(
-                image.tile[0][3]
-            ):  # Pillow drops the low byte
+            if _bits(image) == 16:  # Pillow would drop the low byte
                 from imagecodecs import png_decode
 
                 return _in_colour(_eight_bit(png_decode(path.read_bytes())))
@@ -127,7 +135,7 @@ def open_image(path: Path) -> Picture:
         if ending in TIFF:
             from dvcnn_lib.io import tiff
 
-            size, mpp, tiled = tiff.header(path)
+            size, mpp, bits, tiled = tiff.header(path)
         if tiled or ending in SLIDES:
             from dvcnn_lib.io import slides
 
@@ -135,14 +143,14 @@ def open_image(path: Path) -> Picture:
                 return slides.open_slide(path, mpp)
         elif ending not in TIFF:
             with Image.open(path) as image:
-                size = image.size
+                size, bits = image.size, _bits(image)
                 across, down = (
                     25400 / float(dpi or np.inf) for dpi in image.info.get("dpi", (0, 0))
                 )
                 mpp = microscope_scale(across, down)
-    if size[0] * size[1] > MAX_PIXELS:
+    if size[0] * size[1] > (limit := MAX_PIXELS * 8 // max(bits, 8)):
         raise InputError(
-            f"it has {size[0]:,} x {size[1]:,} pixels, over the limit of {MAX_PIXELS:,}. "
+            f"it has {size[0]:,} x {size[1]:,} pixels, over the limit of {limit:,}. "
             "A tiled 8-bit RGB TIFF without an orientation tag has no limit"
         )
     return Plain(path.stem, size, mpp, path=path.resolve())

@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.io import tables
@@ -27,12 +27,10 @@ def read_text(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error}.") from error
     if max(len(content), path.stat().st_size) > MAX_BYTES:
         raise InputError(f"{path} is over the limit of 2 GiB. Split it by image or region.")
-    text = charset_normalizer.from_bytes(
-        content, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
-    if text is None or "\0" in str(text):
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as CSV or GeoJSON.")
-    return str(text)
+    return text
 
 
 def read_points(path: Path) -> Points:

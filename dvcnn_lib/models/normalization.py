@@ -17,7 +17,7 @@ Tensor = Any
 
 def _channel_mean(x: Tensor) -> Tensor:
     """(N, H, W, C) -> (C,) in float32. Pooling sums each sample in float32."""
-    pooled = ops.average_pool(x, tuple(x.shape[1:3]))
+    pooled = ops.average_pool(x, tuple(x.shape[1:3]), strides=tuple(x.shape[1:3]))
     return ops.mean(ops.cast(pooled, "float32"), axis=(0, 1, 2))
 
 
