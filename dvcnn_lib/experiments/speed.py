@@ -5,7 +5,7 @@ import time
 import keras
 import numpy as np
 
-from dvcnn_lib.experiments.training import compile_classifier
+from dvcnn_lib.experiments.training import compile_classifier, train_epoch
 from dvcnn_lib.models import dvcnn, hardware
 
 
@@ -17,7 +17,7 @@ def samples_per_second(model: keras.Model | None = None, batches: int = 8) -> fl
     rng = np.random.default_rng(0)
     patches = rng.integers(256, size=(256 * batches, *model.input_shape[1:]), dtype=np.uint8)
     labels = rng.integers(4, size=len(patches))
-    model.fit(patches[:512], labels[:512], batch_size=256, verbose=0)  # traces the step
+    train_epoch(model, patches[:512], labels[:512], 256)  # traces the step
     start = time.perf_counter()
-    model.fit(patches, labels, batch_size=256, verbose=0)
+    train_epoch(model, patches, labels, 256)
     return len(patches) / (time.perf_counter() - start)

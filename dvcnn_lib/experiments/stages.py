@@ -93,5 +93,6 @@ def classify(model: keras.Model, config: Config, data: Dataset, nuclei: pd.DataF
         inputs = training.as_inputs(
             patches.views(window, VIEWS[config.network], config.centre_late)
         )
-        total += model.predict(inputs, batch_size=config.batch_size, verbose=0)
+        parts = training.batches(inputs, config.batch_size)
+        total += np.concatenate([model.predict_on_batch(part) for part in parts])
     return total / len(offsets)

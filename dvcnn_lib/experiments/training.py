@@ -2,7 +2,9 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +57,28 @@ def compile_classifier(model: keras.Model) -> keras.Model:
     return model
 
 
+def batches(arrays: Any, size: int) -> Iterator[Any]:
+    """Consecutive batches of an array, or of a nest of equally long ones.
+
+    `model.fit` and `model.predict` would batch too, but on TensorFlow each call can idle for as
+    long again as it worked, while its data pipeline shuts down.
+    """
+    for start in range(0, len(keras.tree.flatten(arrays)[0]), size):
+        yield keras.tree.map_structure(itemgetter(slice(start, start + size)), arrays)
+
+
+def train_epoch(
+    model: keras.Model, inputs: Any, targets: np.ndarray, size: int
+) -> dict[str, float]:
+    """One pass over the data in its order. Returns the mean loss and accuracy."""
+    means: dict[str, float] = defaultdict(float)
+    for x, y in batches((inputs, targets), size):
+        model.reset_metrics()
+        for key, value in model.train_on_batch(x, y, return_dict=True).items():
+            means[key] += float(value) * len(y) / len(targets)
+    return means
+
+
 def fit(
     model: keras.Model,
     draw: Epoch,
@@ -83,11 +107,9 @@ def fit(
         start = time.perf_counter()
         model.optimizer.learning_rate = rates[epoch]
         inputs, targets = draw(np.random.default_rng([*seed, epoch]))
-        history = model.fit(
-            inputs, targets, batch_size=batch_size, shuffle=False, verbose=0
-        ).history
-        for key, (value,) in (history | {"seconds": [time.perf_counter() - start]}).items():
-            curves.setdefault(key, []).append(round(float(value), 4))
+        means = train_epoch(model, inputs, targets, batch_size)
+        for key, value in (means | {"seconds": time.perf_counter() - start}).items():
+            curves.setdefault(key, []).append(round(value, 4))
         with atomic(checkpoint) as scratch:
             np.savez(scratch, *(v.numpy() for v in state), curves=json.dumps(curves))
         bar.set_postfix(loss=curves["loss"][-1], refresh=False)
