@@ -5,6 +5,7 @@ The loop runs the shipped `dual` weights in float32, in batches of 256. It is ti
 """
 
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -19,13 +20,17 @@ from dvcnn_lib.data import crc, sources
 from dvcnn_lib.models import export, store
 
 
-def loop(model: keras.Model, pixels: np.ndarray, points: pd.DataFrame) -> np.ndarray:
-    """The classes, found the obvious way."""
+def loop(model: keras.Model, pixels: np.ndarray, points: pd.DataFrame) -> tuple[float, np.ndarray]:
+    """The classes, found the obvious way, and the seconds until the last batch was done."""
+    ends = [time.perf_counter()]
+    clock = keras.callbacks.LambdaCallback(
+        on_predict_batch_end=lambda *_: ends.append(time.perf_counter())
+    )
     padded = np.pad(pixels, [(20, 20), (20, 20), (0, 0)], "reflect")
     corners = np.floor(points[["x", "y"]].to_numpy()).astype(int) + 2
     large = np.array([padded[y : y + 36, x : x + 36] for x, y in corners])
-    p = model.predict([large[:, 5:32, 5:32], large], batch_size=256, verbose=0)
-    return np.take(crc.CLASSES, p.argmax(axis=1))
+    p = model.predict([large[:, 5:32, 5:32], large], batch_size=256, verbose=0, callbacks=[clock])
+    return ends[-1] - ends[0], np.take(crc.CLASSES, p.argmax(axis=1))
 
 
 def main() -> None:
@@ -40,7 +45,7 @@ def main() -> None:
             Image.fromarray(pixels).save(image)
             points.to_csv(table, index=False)
             loop(model, pixels, points[:300])
-            seconds, expected = timed(partial(loop, model, pixels, points[:10_000]))
+            seconds, expected = loop(model, pixels, points[:10_000])
             baseline = len(expected) / seconds
             for name in "dual", "context":
                 dvcnn_lib.predict(pixels, points[:1], mpp=crc.MPP, model=name)

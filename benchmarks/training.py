@@ -9,12 +9,14 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import keras
+import numpy as np
 from timing import save
 
 from dvcnn_lib.data import sources
@@ -52,7 +54,14 @@ def rates() -> list[float]:
     slow.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
     with hardware.precision("float32" if os.getenv("FLOAT32") else hardware.fast_precision()):
         fast = training.compile_classifier(dvcnn.branch("global-mc", 4))
-    return [speed.samples_per_second(model) for model in (slow, fast)]
+    patches = np.random.default_rng(0).integers(256, size=(7 * 256, 36, 36, 3), dtype=np.uint8)
+    ends: list[float] = []
+    clock = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda *_: ends.append(time.perf_counter())
+    )
+    slow.fit(patches, patches[:, 0, 0, 0] % 4, batch_size=256, verbose=0, callbacks=[clock])
+    steady = 256 / float(np.median(np.diff(ends)))  # without its start and its end
+    return [steady, speed.samples_per_second(fast, batches=6)]
 
 
 def accuracy() -> None:
