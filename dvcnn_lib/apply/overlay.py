@@ -32,7 +32,8 @@ def draw(path: Path, subject: Subject, tables: Iterable[pd.DataFrame], classes: 
             tissue = picture.read((*corner, *np.minimum(corner + _BLOCK, stop)), np.full(2, step))
             canvas.paste(Image.fromarray((tissue * 0.7 + 76).astype(np.uint8)), (left, top))
     pen, palette = ImageDraw.Draw(canvas), colours(classes)
-    radius = max(0.5, 2.2 / subject.mpp.mean() / step)
+    microns = 2.2 if step <= 1 else 4  # on a map, dots stand for the tissue and may cover it
+    radius = max(0.5, microns / subject.mpp.mean() / step)
     for table in tables:
         for x, y, name in zip(
             table.x / step - start[0], table.y / step - start[1], table["class"], strict=True

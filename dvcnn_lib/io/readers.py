@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
-from bs4 import UnicodeDammit
 
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.io import tables
@@ -20,6 +19,8 @@ MAX_BYTES = 2 * 1024**3
 
 def read_text(path: Path) -> str:
     """The text of a file, which may be gzipped."""
+    from bs4 import UnicodeDammit
+
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             content = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
