@@ -11,7 +11,8 @@
 #
 # Can a small network match a large pretrained one? The paper drops the class `others`, trains on
 # 17,004 nuclei and tests on 3,401. Both of our splits have exactly these sizes. Intervals are as
-# in [experiment one](05_experiment_one.ipynb).
+# in [experiment one](05_experiment_one.ipynb). A cell without a record says *not run*, and its
+# figures are left out.
 
 # %% [markdown] tags=["remove-cell"]
 # [![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)](https://colab.research.google.com/github/YOUR_ACCOUNT/dvcnn/blob/main/notebooks/06_experiment_two.ipynb)

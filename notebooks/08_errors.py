@@ -83,7 +83,7 @@ notebook.show(shares.map("{:.0%}".format).rename_axis("True class, and what it w
 # %% mystnb={"image": {"alt": "Accuracy against confidence for the two branches and the dual network, beside the diagonal of perfect calibration."}}
 found = {
     m: scores.predictions("four-class", "by-nucleus", m)[0]
-    for m in ("dual", "local-mc", "global-mc")
+    for m in ("dual", "global-mc", "local-mc")
 }
 charts.reliability(found)
 for model, own in found.items():

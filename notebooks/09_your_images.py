@@ -54,7 +54,7 @@ for name in names:
     Image.fromarray(data.images[name]).save(work / "images" / f"{name}.png")
 labels = data.nuclei[data.nuclei.image.isin(names)].rename(columns={"label": "class"})
 labels.to_csv(work / "labels.csv", index=False)
-notebook.show(labels.head(3).round(1))
+print(list(labels.columns))
 
 # %% [markdown]
 # ## Classify nuclei that you have found
@@ -68,7 +68,7 @@ notebook.show(labels.head(3).round(1))
 
 # %% tags=["nbval-ignore-output"]
 classified = dvcnn.predict(work / "images", work / "labels.csv", mpp=0.55)
-notebook.show(classified.head(3).round(2).set_index("image"))
+notebook.show(classified.drop(columns=["x", "y"]).head(3).round(2).set_index("image"))
 
 assert len(classified) == len(labels)
 

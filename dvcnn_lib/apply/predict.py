@@ -110,7 +110,7 @@ def predict(
         scheduler: The address of a Dask scheduler to send the tiles to.
 
     Returns:
-        One row per nucleus: image, id, x, y, class, p_<class>..., and the input's other columns.
+        A row per nucleus, with image, id, x, y, class, p_<class>... and the input's other columns.
         With `out`, where the nuclei may not fit in memory, one summary row per image instead.
 
     Raises:

@@ -124,7 +124,7 @@ def train(
         units: `px` or `um`, for a table that does not name its unit.
 
     Returns:
-        The scores on the images that were held out: a fifth of them.
+        The scores on the fifth of the images that was held out.
     """
     if epochs < 1 or not 0 <= seed < 2**31:
         raise InputError("--epochs must be 1 or more, and --seed must be from 0 to 2147483647.")

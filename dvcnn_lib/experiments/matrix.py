@@ -46,6 +46,7 @@ PAPER = [
     # Tables 2 and 4
     *(Task("four-class", s, ("sspp", "nep", "superpixel", "crimage", "neighbours")) for s in _BOTH),
     *(Task("three-class", s, ("vgg16",)) for s in _BOTH),
+    Task("four-class", "by-block", ("neighbours", "crimage", "sspp")),
     # The control for the multi-crop module's size
     *(Task("four-class", s, ("global-uncropped",)) for s in _BOTH),
     # Our extension
