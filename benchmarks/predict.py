@@ -24,7 +24,7 @@ def loop(model: keras.Model, pixels: np.ndarray, points: pd.DataFrame) -> tuple[
     """The classes, found the obvious way, and the seconds until the last batch was done."""
     ends = [time.perf_counter()]
     clock = keras.callbacks.LambdaCallback(
-        on_predict_batch_end=lambda *_: ends.append(time.perf_counter())
+        on_predict_batch_end=lambda *_, **__: ends.append(time.perf_counter())
     )
     padded = np.pad(pixels, [(20, 20), (20, 20), (0, 0)], "reflect")
     corners = np.floor(points[["x", "y"]].to_numpy()).astype(int) + 2

@@ -57,7 +57,7 @@ def rates() -> list[float]:
     patches = np.random.default_rng(0).integers(256, size=(7 * 256, 36, 36, 3), dtype=np.uint8)
     ends: list[float] = []
     clock = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_: ends.append(time.perf_counter())
+        on_train_batch_end=lambda *_, **__: ends.append(time.perf_counter())
     )
     slow.fit(patches, patches[:, 0, 0, 0] % 4, batch_size=256, verbose=0, callbacks=[clock])
     steady = 256 / float(np.median(np.diff(ends)))  # without its start and its end

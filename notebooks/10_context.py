@@ -104,6 +104,9 @@ notebook.show(tables.by_fold("context", ["by-image", "by-block"]))
 charts.confusion_and_roc("four-class", "context", ["by-image"])
 
 # %% [markdown]
+# `others` is the weak class, and a few images hold much of it: a fold that lacks them has little
+# to learn it from.
+#
 # ## Does it survive another stain or scanner?
 #
 # We changed the CoNSeP images in five ways. The target is to lose at most 0.02.
@@ -149,7 +152,8 @@ for ax, split in zip(axes, tables.SPLITS, strict=True):
     for model, time in seconds.items():
         if score := scores.scores("four-class", split, model).get("weighted F1"):
             ax.semilogx(time, score.value, "o", color="black")
-            ax.annotate(model, (time, score.value), (5, -3), textcoords="offset points", size=9)
+            offset = (-12, -13) if model.startswith("global") else (5, -3)
+            ax.annotate(model, (time, score.value), offset, textcoords="offset points", size=9)
     ax.set(title=tables.heading(split), xlabel="seconds per mm²", ylabel="weighted F1", xmargin=0.3)
 plt.show()
 

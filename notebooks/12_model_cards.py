@@ -39,7 +39,9 @@ notebook.set_up(needs_data=False)
 # %% [markdown]
 # ## `context`
 #
-# The default. It finds nuclei, or classifies given ones.
+# The default. It finds nuclei, or classifies given ones. It finds what the training set's
+# labellers marked, which is far fewer nuclei than CoNSeP's did: see the recall below. Compare its
+# counts with each other, and not with another tool's.
 
 # %% tags=["remove-input"]
 from dvcnn_lib.report import cards

@@ -41,7 +41,7 @@ def draw(path: Path, subject: Subject, tables: Iterable[pd.DataFrame], classes: 
             pen.ellipse(
                 (x - radius, y - radius, x + radius, y + radius),
                 palette[name],
-                "black" if radius > 3 else None,
+                "black" if step <= 1 else None,
             )
     pen.rectangle((0, height, *canvas.size), "white")
     for line, (name, colour) in enumerate(palette.items()):

@@ -36,4 +36,7 @@ def card(model: str) -> pd.Series:
             scores("four-class", split, model).get("weighted F1", NOT_RUN)
         )
     rows["Weighted F1 on CoNSeP"] = str(consep(model)["unchanged"]["weighted F1"])
+    for key in ("precision", "recall") if saved.finds_nuclei else ():
+        score = consep(model, finding=True)["unchanged"][f"detection {key}"]
+        rows[f"Detection {key} on CoNSeP"] = str(score)
     return pd.Series(rows, name=model)
