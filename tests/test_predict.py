@@ -24,9 +24,10 @@ def run(*arguments):
 
 
 @pytest.mark.parametrize("model", ["context", "dual"])
-def test_a_40x_image_gives_the_20x_result_in_its_own_pixels(scene, model):
-    pixels, points = scene
-    doubled = np.asarray(Image.fromarray(pixels).resize((640, 320), Image.Resampling.LANCZOS))
+def test_a_40x_image_gives_the_20x_result_in_its_own_pixels(real, model):
+    pixels = real.images["img41"][:250]
+    points = real.nuclei.query("image == 'img41' and y < 250")[["x", "y"]].reset_index(drop=True)
+    doubled = np.asarray(Image.fromarray(pixels).resize((1000, 500), Image.Resampling.LANCZOS))
     low, high = (
         predict(pixels, points, mpp=0.55, model=model),
         predict(doubled, points * 2, mpp=0.275, model=model),
