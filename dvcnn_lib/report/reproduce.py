@@ -38,6 +38,7 @@ def execute(
             target,
             parameters,
             progress_bar=False,
+            shutdown_kernel="immediate",  # a graceful one may print a spurious KeyboardInterrupt
             request_save_on_cell_execute=False,
             stderr_file=sys.stderr if progress else None,
         )
