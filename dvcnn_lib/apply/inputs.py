@@ -85,9 +85,8 @@ def _scale(picture: Picture, mpp: float | None) -> np.ndarray:
     return scale
 
 
-def _owners(points: Points, names: list[str], only_file: bool) -> pd.Series:
+def _owners(points: Points, names: list[str], by_key: dict[str, str], only_file: bool) -> pd.Series:
     """The image that each row belongs to, or NaN if that image was not given."""
-    by_key = {image_key(name): name for name in names} | {name.casefold(): name for name in names}
     if "image" in points.table:
         written = points.table.image.astype(str)
     elif only_file and len(names) == 1:
@@ -124,12 +123,15 @@ def _add_points(inputs: Inputs, points: Paths | pd.DataFrame, units: Unit | None
     sources, files = read_tables(points)
     inputs.files += files
     names = [*inputs.subjects, *inputs.failures]
+    by_key = {image_key(name): name for name in names} | {name.casefold(): name for name in names}
     parts, extras, offset, strangers = [], [], 0, 0
     for source in sources:
         if source.table.x.isna().any():
             raise InputError(f"{source.source} has no position columns, such as x and y.")
         rows = pd.RangeIndex(offset, offset := offset + len(source.table))
-        table = source.table.assign(image=_owners(source, names, len(sources) == 1)).set_axis(rows)
+        table = source.table.assign(
+            image=_owners(source, names, by_key, len(sources) == 1)
+        ).set_axis(rows)
         if "id" not in table:
             table["id"] = rows + 1
         strangers += table.image.isna().sum()

@@ -46,7 +46,7 @@ def _restrict(inputs: Inputs, path: Path) -> Any:
 def _plan(inputs: Inputs, model_mpp: float, region: Any, measure: bool) -> Planned:
     if inputs.nuclei is None:
         return {
-            name: list(tiles.plan(s, model_mpp, None, region, True, tiles.TILE))
+            name: list(tiles.plan(s, model_mpp, None, region, measure, tiles.TILE))
             for name, s in inputs.subjects.items()
         }
     xy, owned = inputs.nuclei[["x", "y"]].to_numpy(float), inputs.nuclei.groupby("image").indices
@@ -146,11 +146,9 @@ def predict(
             raise InputError("\n".join(inputs.failures.values()))
         results = Results(inputs, saved.classes, progress, planned)
         outputs.write(results)
-        table = results.summary()
+        table = results.summary() if out else pd.concat(results.tables(), ignore_index=True)
         if outputs.summary:
-            writers.write_csv(outputs.summary, [table])
-        if not out:
-            table = pd.concat(results.tables(), ignore_index=True)
+            writers.write_csv(outputs.summary, [table if out else results.summary()])
         if inputs.failures:
             raise IncompleteError("\n".join(inputs.failures.values()), table)
         progress.clear()

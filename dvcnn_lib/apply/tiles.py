@@ -60,6 +60,7 @@ def plan(
     """The tiles that have work, row by row, each with the numbers of its points."""
     picture, step = subject.picture, step_for(subject, model_mpp)
     size = picture.scaled_size(step)
+    measure = measure or xy is None  # finding nuclei surveys the tissue anyway
     owned: dict[tuple[int, int], np.ndarray] = {}
     if xy is not None and len(xy):
         cells = (np.clip(xy / step, 0, size - 1) // side).astype(int)
@@ -70,9 +71,7 @@ def plan(
         for left in range(0, size[0], side):
             rows = owned.get((left // side, top // side), np.empty(0, int))
             box = left, top, min(left + side, int(size[0])), min(top + side, int(size[1]))
-            if len(rows) or (
-                (xy is None or measure) and _wanted(np.tile(step, 2) * box, picture, region)
-            ):
+            if len(rows) or (measure and _wanted(np.tile(step, 2) * box, picture, region)):
                 yield (
                     Tile(
                         picture,
@@ -183,9 +182,7 @@ def work(tile: Tile, model: str | Path) -> Result | str:
         saved, network = _network(folder, (folder / "card.json").stat().st_mtime_ns)
         result = {"xy": np.empty((0, 2)), "p": np.empty((0, len(saved.classes)))}
         try:
-            search, tissue = (
-                _survey(tile) if tile.measure or tile.xy is None else (np.empty(0), np.nan)
-            )
+            search, tissue = _survey(tile) if tile.measure else (np.empty(0), np.nan)
             if tile.xy is None and search.any():
                 result = _find(tile, search, saved, network)
             elif tile.xy is not None and len(tile.xy):

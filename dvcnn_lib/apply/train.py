@@ -91,10 +91,9 @@ def _temperature(p: np.ndarray, truth: np.ndarray) -> float:
 
 def _probabilities(saved: store.Saved, data: Dataset) -> np.ndarray:
     network, p = runtime.compile_network(saved), np.empty((len(data.nuclei), len(saved.classes)))
+    xy = data.nuclei[["x", "y"]].to_numpy()
     for scene, rows in data.nuclei.groupby("image").indices.items():
-        p[rows] = classify(
-            data.images[str(scene)], data.nuclei[["x", "y"]].to_numpy()[rows], saved, network
-        )
+        p[rows] = classify(data.images[str(scene)], xy[rows], saved, network)
     return p
 
 

@@ -116,20 +116,16 @@ def reproduce(
             "data --help`."
         )
     check_writable(folder)
-    tasks = [
-        t
-        for t in (matrix.PAPER if profile == "paper" else matrix.QUICK)
-        if _unfinished(t, profile, dataset, folder)
-    ]
+    planned = matrix.PAPER if profile == "paper" else matrix.QUICK
+    unfinished = {task: _unfinished(task, profile, dataset, folder) for task in planned}
+    tasks = [task for task in planned if unfinished[task]]
     if profile == "paper" and tasks:
         if not (find_spec("huggingface_hub") and find_spec("safetensors")):
             raise InputError(
                 "The paper profile needs an extra: pip install '.[pretrained]' in the "
                 "project's folder."
             )
-        configs = [
-            config for task in tasks for config in _unfinished(task, profile, dataset, folder)
-        ]
+        configs = [config for task in tasks for config in unfinished[task]]
         hours = estimate_hours(configs, dataset)
         log.warning(
             "%d runs to make, in about %.1f hours on one machine like this. Stop and "
