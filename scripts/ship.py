@@ -4,6 +4,7 @@
 
 The weights come from the checkpoints below `--out`. The CoNSeP counts go beside the run's record.
 `CONSEP_FOLDER` holds `images/` at 0.5 µm per pixel and `nuclei.csv` (image, x, y, class).
+`context-unbalanced` is scored too but does not ship: its weights go below `--out`.
 """
 
 import argparse
@@ -35,7 +36,7 @@ CONDITIONS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], float]] = {
 }
 
 
-def consep_counts(model: str, folder: Path) -> dict[str, pd.DataFrame]:
+def consep_counts(model: Path, folder: Path) -> dict[str, pd.DataFrame]:
     """Confusion counts at the given centres and, if the model finds nuclei, of finding them."""
     truth = pd.read_csv(folder / "nuclei.csv")
     tables = {}
@@ -64,7 +65,7 @@ def consep_counts(model: str, folder: Path) -> dict[str, pd.DataFrame]:
 def main() -> None:
     """Export, save and score."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=store.SHIPPED)
+    parser.add_argument("model", choices=[*store.SHIPPED, "context-unbalanced"])
     parser.add_argument("--split", default="all", help="the weights are those of its first fold")
     parser.add_argument("--out", type=Path, default=Path("runs/paper"))
     parser.add_argument("--consep", type=Path, required=True)
@@ -77,7 +78,7 @@ def main() -> None:
     model, _ = stages.trained(config, data, 0, args.out / "checkpoints")
     train, _ = splits.folds(splits.assign(data.nuclei, config.experiment, config.split))[0]
     card = {
-        "network": args.model,
+        "network": config.network,
         "architecture": asdict(config.architecture),
         "classes": config.classes,
         "mpp": crc.MPP,
@@ -87,8 +88,9 @@ def main() -> None:
         "provenance": {"record": config.folder.as_posix(), "fold": 0, "nuclei": len(train)}
         | runner.provenance(),
     }
-    store.save(export.export(model, card), PACKAGE / "shipped" / args.model)
-    for name, table in consep_counts(args.model, args.consep).items():
+    folder = (PACKAGE / "shipped" if args.model in store.SHIPPED else args.out) / args.model
+    store.save(export.export(model, card), folder)
+    for name, table in consep_counts(folder, args.consep).items():
         records.write_table(record.folder, name, table)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from dvcnn_lib import InputError
-from dvcnn_lib.models import dvcnn, export, hardware, maps, runtime, store
+from dvcnn_lib.models import context, dvcnn, export, hardware, maps, runtime, store
 from dvcnn_lib.models.architecture import Architecture, regions
 from dvcnn_lib.models.normalization import BatchNorm
 
@@ -87,6 +87,17 @@ def test_the_runtime_agrees_with_keras_and_saving_loses_nothing(name, scene, tmp
     assert again.weights.keys() == saved.weights.keys()
     assert all((again.weights[key] == saved.weights[key]).all() for key in saved.weights)
     assert (tmp_path / "weights.npz").stat().st_size < 10e6
+
+
+def test_scaling_the_odds_changes_every_cell_alike_and_no_centre(scene):
+    model = export.rebuild(store.load("context"))
+    before = maps.compute(model.predict_on_batch, scene[0])
+    context.scale_odds(model, np.array([1, 2, 0.5, 3]))
+    assert np.allclose(
+        np.exp(maps.compute(model.predict_on_batch, scene[0]) - before),
+        [1, 1, 2, 0.5, 3],
+        rtol=1e-4,
+    )
 
 
 def test_no_pixel_beyond_the_reach_matters():

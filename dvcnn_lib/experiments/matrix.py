@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dvcnn_lib.experiments.protocol import ALTERNATIVES, STAGES, Config, configure
+from dvcnn_lib.experiments.protocol import ALTERNATIVES, READ_OUTS, STAGES, Config, configure
 
 #: The time to train on one nucleus once, relative to `global-mc`. Only for estimates.
 _COST = {"local": 0.5, "local-mc": 0.6, "global": 0.8, "global-mc": 1.0, "global-uncropped": 1.15}
@@ -24,12 +24,15 @@ class Task:
 
 
 def cost(config: Config, training_nuclei: int) -> float:
-    """A run's work, in samples of `global-mc`. `nep` reuses the network of `sspp`."""
-    return _COST.get(config.network, 0) * config.epochs * training_nuclei * (config.model != "nep")
+    """A run's work, in samples of `global-mc`."""
+    if config.model in READ_OUTS:
+        return 0
+    return _COST.get(config.network, 0) * config.epochs * training_nuclei
 
 
 _BOTH = ("by-nucleus", "by-image")
 _EXPERIMENTS = ("four-class", "three-class")
+_CONTEXT = ("context", "context-unbalanced")
 
 QUICK = [Task("four-class", "by-nucleus", STAGES)]
 PAPER = [
@@ -51,11 +54,11 @@ PAPER = [
     *(Task("four-class", s, ("global-uncropped",)) for s in _BOTH),
     # Our extension
     *(
-        Task("four-class", s, ("context",))
+        Task("four-class", s, _CONTEXT)
         for s in ("validation", "by-image", "by-block", "by-nucleus")
     ),
-    Task("three-class", "by-image", ("context",)),
+    Task("three-class", "by-image", _CONTEXT),
     # The models that ship
-    Task("four-class", "all", ("context",)),
+    Task("four-class", "all", _CONTEXT),
     Task("four-class", "all", ("dual",)),
 ]

@@ -21,16 +21,19 @@ ALTERNATIVES = {
     "local-mc-shared": Architecture(share_heads=True),
     "local-mc-narrow": Architecture(widths=(16, 16, 32, 32), head_width=32),
 }
-MODELS = (*VIEWS, "nep", "context", *CLASSICAL, *ALTERNATIVES)
+#: Models that read another's trained network in their own way.
+READ_OUTS = {"nep": "sspp", "context-unbalanced": "context"}
+MODELS = (*VIEWS, "context", *READ_OUTS, *CLASSICAL, *ALTERNATIVES)
 
 
 @dataclass(frozen=True)
 class ContextRecipe:
-    """What only `context` needs. The threshold and temperature come from the validation images."""
+    """What only `context` needs. The last three fields come from the validation images."""
 
     nuclei_per_crop: int = 28  # an epoch has one crop for this many labelled nuclei
     threshold: float = 0.25  # the least height of a peak in the centre map
     temperature: float = 1.0  # divides the class logits
+    balance: float = 0.0  # each class's odds are divided by this power of its share in training
 
 
 def cosine_rates(peak: float, epochs: int) -> list[float]:
@@ -73,7 +76,7 @@ class Config:
     @property
     def network(self) -> str:
         """The network that `model` is a use of."""
-        return "local-mc" if self.model in ALTERNATIVES else self.model.replace("nep", "sspp")
+        return "local-mc" if self.model in ALTERNATIVES else READ_OUTS.get(self.model, self.model)
 
     @property
     def folder(self) -> Path:
@@ -121,8 +124,11 @@ def configure(
     config = Config(experiment, split, model, seed, profile, architecture=architecture)
     if model == "vgg16":
         config = replace(config, epochs=6, drop_epoch=4, rate=1e-4, batch_size=64)
-    if model == "context":
-        config = replace(config, epochs=50, batch_size=8, rate=2e-3, context=ContextRecipe())
+    if config.network == "context":
+        recipe = (
+            ContextRecipe(temperature=0.8, balance=0.5) if model == "context" else ContextRecipe()
+        )
+        config = replace(config, epochs=50, batch_size=8, rate=2e-3, context=recipe)
     if model in CLASSICAL:
         return replace(config, epochs=0)
     return replace(config, epochs=2, drop_epoch=1) if profile == "quick" else config

@@ -37,7 +37,8 @@ def trained(
 
     Stages that `checkpoints` already holds are loaded, not trained again.
     """
-    recipe = config.context and replace(config.context, threshold=0, temperature=1)
+    balance = config.context.balance if config.context else 0
+    recipe = config.context and replace(config.context, threshold=0, temperature=1, balance=0)
     config = replace(config, model=config.network, context=recipe)  # only what shapes the weights
     curves: dict[str, training.Curves] = {}
     branches = []
@@ -61,6 +62,8 @@ def trained(
             model, own = context_training.fit(
                 model, data, train, config.classes, n_crops, *schedule
             )
+            shares = train.label.value_counts(normalize=True)[list(config.classes)].to_numpy()
+            context.scale_odds(model, shares**-balance)
         else:
             draw = training.patch_epoch(
                 patches.windows(data.images, train, edge=config.edge),

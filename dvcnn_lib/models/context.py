@@ -7,6 +7,7 @@ to every fourth pixel, where two heads each predict 2 x 2 cells of 2 px.
 from typing import Any
 
 import keras
+import numpy as np
 from keras import KerasTensor, layers, ops
 
 from dvcnn_lib.models.hardware import has_gpu
@@ -64,6 +65,12 @@ def context(n_classes: int, side: int | None = None) -> keras.Model:
     return keras.Model(
         image, layers.Concatenate(dtype="float32")([centres, classes]), name="context"
     )
+
+
+def scale_odds(model: keras.Model, factors: np.ndarray) -> None:
+    """Multiply each class's odds by its factor, in the weights themselves."""
+    bias = model.get_layer("scores").bias
+    bias.assign(bias.numpy() + np.tile(np.log(factors), 4))
 
 
 def _class_terms(targets: Any, logits: Any) -> tuple[Any, Any, Any]:

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from dvcnn_lib.experiments.protocol import READ_OUTS
 from dvcnn_lib.models import store
 from dvcnn_lib.report import bootstrap
 from dvcnn_lib.report.scores import NOT_RUN, Score, measured, scores
 
 
 def _split(model: str) -> str:
-    return Path(store.load(model).card["provenance"]["record"]).parts[1]
+    return Path(store.load(READ_OUTS.get(model, model)).card["provenance"]["record"]).parts[1]
 
 
 def consep(model: str, finding: bool = False) -> dict[str, dict[str, Score]]:
