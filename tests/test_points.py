@@ -56,6 +56,10 @@ FORMS = {
     "1,T,300,150.5",
     "qupath_points.tsv": "x\ty\tclass\t\n10.5\t20.25\tT\n300\t150.5\tT\n",
     "imagej.csv": " ,Area,XM,YM\n1,9,10.5,20.25\n2,9,300,150.5\n",
+    "summarized.csv": " ,Label,XM,YM\n1,,10.5,20.25\n2,max,300,150.5\n3,Mean,155.25,85.375\n"
+    "4,SD,204.707,92.101\n5,Min,10.5,20.25\n6,Max,300,150.5\n",
+    "total.csv": "index,axis-0,axis-1\n0,19.75,10\n1,150,299.5\nTOTAL:,169.75,309.5\n",
+    "no_summary.csv": "x,y,class\n10.5,20.25,Min\n300,150.5,Max\n",
     "napari.csv": "index,axis-0,axis-1\n0,19.75,10\n1,150,299.5\n",
     "cells.geojson": json.dumps({"type": "FeatureCollection", "features": [REGION, *CELLS]}),
     "list.geojson.gz": gzip.compress(
@@ -130,6 +134,15 @@ def test_faults_are_named(files, content, message):
 def test_damaged_files_are_named(files, name):
     with pytest.raises(InputError, match=name):
         read(files, name, '{"type": "Feature", "geo')
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf")])
+@pytest.mark.parametrize("tool", ["hovernet", "qupath"])
+def test_json_positions_must_be_numbers(files, tool, value):
+    hovernet = {"nuc": {"1": {"centroid": [value, 5]}}}
+    content = hovernet if tool == "hovernet" else feature("Point", [value, 5])
+    with pytest.raises(InputError, match="not a number"):
+        read(files, "p.json", json.dumps(content))
 
 
 def test_units_settle_an_imagej_table(files):

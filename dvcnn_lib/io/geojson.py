@@ -124,6 +124,11 @@ def _parse(text: str, source: str) -> list[_Object] | Json:
     return objects
 
 
+def _check_positions(table: pd.DataFrame, source: str) -> None:
+    if not np.isfinite(table[["x", "y"]].to_numpy(float)).all():
+        raise InputError(f"{source} has a position that is not a number.")
+
+
 def _hovernet(content: Json, source: str) -> Points:
     rows = []
     try:
@@ -149,6 +154,7 @@ def _hovernet(content: Json, source: str) -> Points:
             f"{source} is not HoVer-Net's JSON ({type(error).__name__}: {error})."
         ) from error
     table = pd.DataFrame(rows, columns=["id", "x", "y", "class", "feature"])
+    _check_positions(table, source)
     return Points(source, table, table[["class"]], magnification=magnification)
 
 
@@ -168,8 +174,7 @@ def read_points(text: str, source: str) -> Points:
                     "id": item.columns["id"] and f"{item.columns['id']}-{n}",
                 }
     frame = pd.DataFrame(rows, columns=None if rows else ["id", "x", "y", "class", "feature"])
-    if not np.isfinite(frame[["x", "y"]].to_numpy(float)).all():
-        raise InputError(f"{source} has a position that is not a number.")
+    _check_positions(frame, source)
     own = [name for name in ("image", "id", "x", "y", "feature") if name in frame]
     table = frame[[*own, "class"]].drop(columns=[] if frame.id.astype(bool).any() else ["id"])
     return Points(source, table, frame.drop(columns=own), tool="qupath")

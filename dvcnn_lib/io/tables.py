@@ -26,6 +26,9 @@ _POSITIONS: list[tuple[str, str, Unit | None]] = [
 ]
 _ROLES = {"image": ("image",), "id": ("id", "object id"), "class": ("class", "classification")}
 FORMULA = r"[=@\t\r]|[+-]."  # how a cell starts that a spreadsheet would evaluate
+#: What ImageJ's Summarize and spreadsheets write below a table.
+_SUMMARIES = {"total": "sum", "sum": "sum", "mean": "mean", "average": "mean", "median": "median"}
+_SUMMARIES |= {"sd": "std", "min": "min", "max": "max"}
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
 
 
@@ -143,6 +146,22 @@ def numbers(column: pd.Series, source: str, separator: str = ",") -> np.ndarray:
     return values
 
 
+def _rows_before_summary(frame: pd.DataFrame, xy: pd.DataFrame) -> int:
+    """Leave out last rows that name a statistic, if their x and y are that of the rows above."""
+    named: list[str] = []
+    for row in frame.iloc[: -len(_SUMMARIES) - 1 : -1].itertuples(index=False):
+        names = [_SUMMARIES[key] for key in map(_key, row) if key in _SUMMARIES]
+        if not names:
+            break
+        named.insert(0, names[0])
+    for count in range(len(named), 0, -1):
+        above = xy.iloc[:-count]
+        expected = [above.agg(name) for name in named[-count:]]
+        if len(above) and np.allclose(xy.iloc[-count:], expected, atol=0.5):
+            return len(above)
+    return len(frame)
+
+
 def from_frame(
     frame: pd.DataFrame, source: str, separator: str = ",", ends_in_tab: bool = False
 ) -> Points:
@@ -166,7 +185,9 @@ def from_frame(
 
     table = pd.DataFrame({"x": np.nan, "y": np.nan}, index=frame.index)
     for axis, key in (("x", x), ("y", y)) if x else ():
-        table[axis] = numbers(column(key), source, separator) + (0.5 if napari else 0)
+        table[axis] = numbers(column(key), source, separator)
+    rows = _rows_before_summary(frame, table)
+    frame, table = frame.iloc[:rows], table.iloc[:rows] + (0.5 if napari else 0)
     numbering = ("index",) if napari else ("",) if keys[:1] == [""] else ()
     for role, names in _ROLES.items():
         for key in [key for key in (*names, *(numbering if role == "id" else ())) if key in keys][
