@@ -138,6 +138,7 @@ def predict(
             if outputs.out and resumable
             else Path(scratch),
             model,
+            area,
         )
         planned = _plan(inputs, saved.card["mpp"], area, summary is not None)
         failed = progress.run([tile for pairs in planned.values() for tile, _ in pairs], scheduler)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -22,16 +23,24 @@ def _stamp(path: Path | None) -> list[str | int] | None:
 class Progress:
     """A folder of tile results, each named after everything that decides it."""
 
-    def __init__(self, folder: Path, model: str | Path) -> None:
+    def __init__(self, folder: Path, model: str | Path, region: Any) -> None:
         self.folder = folder
         self.model = model if model in store.SHIPPED else store.locate(model)
         self._stamps = [_stamp(store.locate(model) / name) for name in ("card.json", "weights.npz")]
+        self._region = None if region is None else hashlib.sha256(region.wkb).hexdigest()
 
     def _path(self, tile: Tile) -> Path:
         points = None if tile.xy is None else hashlib.sha256(tile.xy.tobytes()).hexdigest()
-        region = None if tile.region is None else hashlib.sha256(tile.region.wkb).hexdigest()
         source = _stamp(getattr(tile.picture, "path", None))
-        identity = [self._stamps, source, tile.mpp.tolist(), tile.box, points, region, tile.measure]
+        identity = [
+            self._stamps,
+            source,
+            tile.mpp.tolist(),
+            tile.box,
+            points,
+            self._region,
+            tile.measure,
+        ]
         return self.folder / f"{digest(identity)}.npz"
 
     def run(self, tiles: Sequence[Tile], scheduler: str | None) -> dict[Tile, str]:
