@@ -90,13 +90,16 @@ rows = {
 notebook.show(pd.DataFrame(rows, ["Ours", "Target", "Outcome"]).T)
 
 # %%
-error = metrics.calibration_error(scores.predictions("four-class", "by-image", "context")[0])
+error, block_error = (
+    metrics.calibration_error(scores.predictions("four-class", split, "context")[0])
+    for split in ("by-image", "by-block")
+)
 by_nucleus = scores.scores("four-class", "by-nucleus", "context").get("weighted F1", scores.NOT_RUN)
 notebook.say(
     f"Detection has a precision of {finding['detection precision']} and a recall of "
     f"{finding['detection recall']}. The joint F1, for which a nucleus must be both found and "
     f"classified, is {finding['joint F1']}. The expected calibration error is {error:.3f}, for a "
-    f"target of 0.03. By nucleus, the weighted F1 is {by_nucleus}."
+    f"target of 0.03; by block it is {block_error:.3f}. By nucleus, the weighted F1 is {by_nucleus}."
 )
 notebook.show(tables.by_fold("context", ["by-image", "by-block"]))
 
@@ -107,6 +110,24 @@ charts.confusion_and_roc("four-class", "context", ["by-image"])
 # `others` is the weak class, and a few images hold much of it: a fold that lacks them has little
 # to learn it from.
 #
+# ## Does balancing the classes help?
+#
+# `context` raises the odds of the rare classes, by an amount chosen on the validation images.
+# `context-unbalanced` is the same trained network without that step, and finds the same nuclei.
+# These two are all the configurations that we scored on test images or on CoNSeP.
+
+# %%
+pair = "context", "context-unbalanced"
+settings = [("four-class", s) for s in ("validation", "by-image", "by-block", "by-nucleus")]
+compared = {
+    f"{experiment}, {split}": [scores.scores(experiment, split, m)["weighted F1"] for m in pair]
+    for experiment, split in [*settings, ("three-class", "by-image")]
+}
+compared["CoNSeP"] = [cards.consep(m)["unchanged"]["weighted F1"] for m in pair]
+rows = {name: [str(a), str(b), str(a - b)] for name, (a, b) in compared.items()}
+notebook.show(pd.DataFrame(rows, [*pair, "Difference"]).T.rename_axis("Weighted F1"))
+
+# %% [markdown]
 # ## Does it survive another stain or scanner?
 #
 # We changed the CoNSeP images in five ways. The target is to lose at most 0.02.

@@ -1,5 +1,7 @@
 """Metrics, intervals, the verdict rule, and the committed records."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,7 @@ from scipy.spatial.distance import cdist
 from dvcnn_lib.data import splits
 from dvcnn_lib.experiments import matching, metrics, records
 from dvcnn_lib.experiments.protocol import configure
-from dvcnn_lib.paths import RESULTS
+from dvcnn_lib.paths import RESULTS, ROOT
 from dvcnn_lib.report import bootstrap, verdict
 from dvcnn_lib.report.scores import Score, over_seeds
 
@@ -99,3 +101,25 @@ def test_a_committed_record_is_a_full_run_of_todays_protocol(record, real):
     )
     columns = ["nucleus", "image", "fold", "label"]
     assert record.predictions[columns].to_numpy().tolist() == held_out[columns].to_numpy().tolist()
+
+
+def test_a_record_of_release_0_1_0_opens_whole():
+    record = records.read(ROOT / "tests/fixtures/release-0.1.0/context")
+    unbalanced = configure("four-class", "validation", "context-unbalanced")
+    assert record.config == replace(unbalanced, model="context")
+    assert metrics.scores(record.predictions)["weighted F1"] == pytest.approx(0.821, abs=5e-4)
+    assert record.table("detection").image.nunique() == 12
+
+
+@pytest.mark.parametrize("split", ["validation", "by-image"])
+def test_balancing_divides_the_odds_by_the_root_of_the_training_share(split, real):
+    (balanced,), (plain,) = (
+        records.find(RESULTS, "four-class", split, m) for m in ("context", "context-unbalanced")
+    )
+    for train, test in splits.folds(splits.assign(real.nuclei, "four-class", split)):
+        p, q = (
+            metrics.arrays(r.predictions.set_index("nucleus").loc[test.index])[1]
+            for r in (balanced, plain)
+        )
+        odds = (q / np.sqrt(train.label.value_counts().sort_index().to_numpy())) ** (1 / 0.8)
+        assert abs(p - odds / odds.sum(axis=1, keepdims=True)).max() < 0.02  # bfloat16 logits
