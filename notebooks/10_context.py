@@ -103,6 +103,13 @@ notebook.say(
 )
 notebook.show(tables.by_fold("context", ["by-image", "by-block"]))
 
+# %% [markdown]
+# The first two targets are the paper's figures, which our `dual` reaches by nucleus only. The like
+# for like comparison is with `dual` under the same split:
+
+# %%
+notebook.show(tables.differences("four-class", [("context", "dual")], "weighted F1"))
+
 # %% mystnb={"image": {"alt": "Confusion matrix and ROC curves of the context network on held-out images."}}
 charts.confusion_and_roc("four-class", "context", ["by-image"])
 
