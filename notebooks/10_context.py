@@ -180,8 +180,10 @@ for ax, split in zip(axes, tables.SPLITS, strict=True):
     for model, time in seconds.items():
         if score := scores.scores("four-class", split, model).get("weighted F1"):
             ax.semilogx(time, score.value, "o", color="black")
-            offset = (-12, -13) if model.startswith("global") else (5, -3)
-            ax.annotate(model, (time, score.value), offset, textcoords="offset points", size=9)
+            left = model in ("context", "global", "local", "nep")
+            offset = (-5, -3) if left else (4, -10) if model == "global-mc" else (5, -3)
+            place = {"textcoords": "offset points", "ha": "right" if left else "left"}
+            ax.annotate(model, (time, score.value), offset, size=9, **place)
     ax.set(title=tables.heading(split), xlabel="seconds per mm²", ylabel="weighted F1", xmargin=0.3)
 plt.show()
 
