@@ -121,5 +121,6 @@ for view in "global", "local":
 notebook.show(pd.Series(at_six, name="Change in weighted F1 at 6 px"))
 
 # %% [markdown]
-# The last two rows test the argument, which needs them to be above zero. Some loss is
-# unavoidable: 6 px away, another nucleus may be the nearer one.
+# The last two rows test the argument, which needs them to be above zero. **Both are below it**:
+# with our layer widths and one seed, the module makes each branch more sensitive to a misplaced
+# centre. Some loss is unavoidable: 6 px away, another nucleus may be the nearer one.
