@@ -39,7 +39,7 @@ def trained(
     """
     balance = config.context.balance if config.context else 0
     recipe = config.context and replace(config.context, threshold=0, temperature=1, balance=0)
-    config = replace(config, model=config.network, context=recipe)  # only what shapes the weights
+    config = replace(config, model=config.network, context=recipe)  # only what shapes the training
     curves: dict[str, training.Curves] = {}
     branches = []
     for stage in STAGES[:-1] if config.model == "dual" else ():
