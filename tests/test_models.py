@@ -47,14 +47,15 @@ def test_dual_starts_as_the_mean_of_its_trained_branches():
 
 
 @pytest.mark.parametrize(("policy", "tolerance"), [("float32", 1e-4), ("mixed_bfloat16", 0.02)])
-def test_our_batch_norm_trains_as_keras_does(policy, tolerance):
+@pytest.mark.parametrize("trainable", [True, False])
+def test_our_batch_norm_trains_as_keras_does(policy, tolerance, trainable):
     rng = np.random.default_rng(0)
     x, y = rng.normal(1, 1, (2, 16, 6, 6, 5)).astype("float32")
     start = [rng.normal(size=shape) for shape in [(1, 1, 5, 5), 5, 5]] + [np.zeros(5), np.ones(5)]
     steps = []
     for layer in (
-        keras.layers.BatchNormalization(momentum=0.5),
-        BatchNorm(momentum=0.5, dtype=policy),
+        keras.layers.BatchNormalization(momentum=0.5, trainable=trainable),
+        BatchNorm(momentum=0.5, trainable=trainable, dtype=policy),
     ):
         before = keras.layers.Conv2D(5, 1, use_bias=False, activation="relu")
         model = keras.Sequential([keras.Input((6, 6, 5)), before, layer])
