@@ -10,6 +10,7 @@ from dvcnn_lib import InputError
 from dvcnn_lib.models import context, dvcnn, export, hardware, maps, runtime, store
 from dvcnn_lib.models.architecture import Architecture, regions
 from dvcnn_lib.models.normalization import BatchNorm
+from dvcnn_lib.paths import ROOT
 
 LARGE = np.random.default_rng(0).integers(256, size=(4, 36, 36, 3), dtype=np.uint8)
 SMALL = LARGE[:, 5:32, 5:32]
@@ -74,6 +75,14 @@ def test_bfloat16_only_where_the_hardware_has_it(monkeypatch, flags, policy):
     monkeypatch.setattr(hardware, "has_gpu", lambda: False)
     monkeypatch.setattr(hardware, "_cpu", lambda field: flags)
     assert hardware.fast_precision() == policy
+
+
+def test_a_model_of_release_0_2_0_gives_what_it_gave():
+    saved = store.load(ROOT / "tests/fixtures/release-0.2.0/model")  # tiny, with random weights
+    expected = np.array([[0.5759, 0.2034, 0.2207], [0.5523, 0.2268, 0.2210]])
+    inputs = SMALL[:2], LARGE[:2]
+    assert runtime.compile_network(saved, "f32")(*inputs) == pytest.approx(expected, abs=2e-4)
+    assert np.array(export.rebuild(saved)(inputs)) == pytest.approx(expected, abs=2e-4)
 
 
 @pytest.mark.parametrize("name", store.SHIPPED)
