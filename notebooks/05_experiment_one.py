@@ -60,6 +60,12 @@ notebook.show(tables.differences(experiment, pairs, "weighted F1"))
 
 # %%
 notebook.show(tables.by_fold("dual"))
+
+# %% [markdown]
+# How much does another training differ? Here is each seed of `global-mc`.
+
+# %%
+notebook.show(tables.by_seed("by-nucleus", "global-mc"))
 notebook.show_this_run(experiment)
 
 # %% [markdown]

@@ -11,8 +11,7 @@
 #
 # Can a small network match a large pretrained one? The paper drops the class `others`, trains on
 # 17,004 nuclei and tests on 3,401. Both of our splits have exactly these sizes. Intervals are as
-# in [experiment one](05_experiment_one.ipynb). A cell without a record says *not run*, and its
-# figures are left out.
+# in [experiment one](05_experiment_one.ipynb).
 
 # %% [markdown] tags=["remove-cell"]
 # [![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)](https://colab.research.google.com/github/YOUR_ACCOUNT/dvcnn/blob/main/notebooks/06_experiment_two.ipynb)
@@ -47,7 +46,8 @@ networks = ["local", "local-mc", "global", "global-mc", "dual"]
 for metric in "accuracy", "weighted F1", "AUC":
     notebook.show(tables.beside_paper(experiment, networks, metric))
 
-pairs = [("local-mc", "local"), ("global-mc", "global"), ("dual", "global-mc")]
+pairs = [("local-mc", "local"), ("global-mc", "global"), ("global-mc", "local-mc")]
+pairs += [("dual", "local-mc"), ("dual", "global-mc")]
 notebook.show(tables.differences(experiment, pairs, "accuracy"))
 notebook.show_this_run(experiment)
 

@@ -71,9 +71,8 @@ notebook.say(
 # training nuclei in its image. By image there are none, and it can only name the commonest class.
 
 # %%
-three = ("by-nucleus", "by-image", "by-block")
 models = ["neighbours", "crimage", "sspp", "global-mc", "dual", "context"]
-notebook.show(tables.ours("four-class", models, "weighted F1", three))
+notebook.show(tables.ours("four-class", models, "weighted F1", tables.ALL_SPLITS))
 
 # %% [markdown]
 # *By block* trains on images 1 to 50 and tests on the rest, and the other way round. Images with
@@ -88,7 +87,9 @@ from dvcnn_lib.report.scores import NOT_RUN, scores
 
 losses = {}
 for model in models:
-    first, *rest = (scores("four-class", split, model).get("weighted F1") for split in three)
+    first, *rest = (
+        scores("four-class", split, model).get("weighted F1") for split in tables.ALL_SPLITS
+    )
     losses[model] = [str(later - first) if first and later else NOT_RUN for later in rest]
 columns = ["By image − by nucleus", "By block − by nucleus"]
 notebook.show(pd.DataFrame(losses, columns).T.rename_axis("Difference in weighted F1"))

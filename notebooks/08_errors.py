@@ -37,7 +37,7 @@ import pandas as pd
 from dvcnn_lib.data import patches
 from dvcnn_lib.data.crc import CLASSES
 from dvcnn_lib.experiments import metrics
-from dvcnn_lib.report import charts, pictures, scores
+from dvcnn_lib.report import charts, pictures, scores, tables
 
 data = notebook.load_data()
 table = scores.predictions("four-class", "by-nucleus", "dual")[0]
@@ -86,12 +86,11 @@ found = {
     for m in ("dual", "global-mc", "local-mc")
 }
 charts.reliability(found)
-for model, own in found.items():
-    print(f"{model}: expected calibration error {metrics.calibration_error(own):.3f}")
+notebook.show(tables.ours("four-class", list(found), "calibration error"))
 
 # %% [markdown]
-# A point below the diagonal is overconfidence. The calibration error is the mean distance from
-# the diagonal, over 15 bins weighted by their nuclei.
+# The chart is by nucleus, and a point below its diagonal is overconfidence. The calibration error
+# is the mean distance from the diagonal, over 15 bins weighted by their nuclei.
 #
 # ## Does multi-crop tolerate a misplaced centre?
 #

@@ -40,7 +40,6 @@ import pandas as pd
 from scipy.special import expit
 
 import dvcnn_lib as dvcnn
-from dvcnn_lib.experiments import metrics
 from dvcnn_lib.models import maps, runtime, store
 from dvcnn_lib.paths import ROOT
 from dvcnn_lib.report import bootstrap, cards, charts, pictures, scores, tables
@@ -91,15 +90,15 @@ notebook.show(pd.DataFrame(rows, ["Ours", "Target", "Outcome"]).T)
 
 # %%
 error, block_error = (
-    metrics.calibration_error(scores.predictions("four-class", split, "context")[0])
+    scores.scores("four-class", split, "context")["calibration error"]
     for split in ("by-image", "by-block")
 )
 by_nucleus = scores.scores("four-class", "by-nucleus", "context").get("weighted F1", scores.NOT_RUN)
 notebook.say(
     f"Detection has a precision of {finding['detection precision']} and a recall of "
     f"{finding['detection recall']}. The joint F1, for which a nucleus must be both found and "
-    f"classified, is {finding['joint F1']}. The expected calibration error is {error:.3f}, for a "
-    f"target of 0.03; by block it is {block_error:.3f}. By nucleus, the weighted F1 is {by_nucleus}."
+    f"classified, is {finding['joint F1']}. The expected calibration error is {error}, for a "
+    f"target of 0.03; by block it is {block_error}. By nucleus, the weighted F1 is {by_nucleus}."
 )
 notebook.show(tables.by_fold("context", ["by-image", "by-block"]))
 
@@ -108,7 +107,9 @@ notebook.show(tables.by_fold("context", ["by-image", "by-block"]))
 # for like comparison is with `dual` under the same split:
 
 # %%
-notebook.show(tables.differences("four-class", [("context", "dual")], "weighted F1"))
+notebook.show(
+    tables.differences("four-class", [("context", "dual")], "weighted F1", tables.ALL_SPLITS)
+)
 
 # %% mystnb={"image": {"alt": "Confusion matrix and ROC curves of the context network on held-out images."}}
 charts.confusion_and_roc("four-class", "context", ["by-image"])
@@ -165,13 +166,12 @@ _, ax = plt.subplots(figsize=(6, 3.4))
 charts.trends(ax, {"context, by image": field})
 ax.set(title="Accuracy against context", xlabel="side of the square (px)", ylabel="weighted F1")
 plt.show()
-print({side: round(score.value, 3) for side, score in field.items()})
+notebook.show(pd.Series(field, name="Weighted F1").map(str).rename_axis("Side (px)"))
 
 # %% [markdown]
 # ## What does accuracy cost?
 #
 # The times are those of the [benchmarks](../book/speed.md), at the data set's density of nuclei.
-# A model is shown under each split for which it has a record.
 
 # %% mystnb={"image": {"alt": "Weighted F1 against seconds per square millimetre for each model."}}
 seconds = pd.read_csv(ROOT / "book" / "timings" / "models.csv", index_col=0)["Seconds per mm²"]

@@ -25,7 +25,8 @@ def test_scores_of_a_worked_example():
     table = pd.DataFrame({"label": list("aaab")} | p)
     expected = {"AUC": 2 / 3, "weighted F1": 23 / 30, "accuracy": 0.75, "F1 a": 0.8, "F1 b": 2 / 3}
     assert metrics.scores(table) == pytest.approx(expected)
-    assert metrics.calibration_error(table) == pytest.approx((0.1 + 0.7 + 2 * 0.4) / 4)
+    error = bootstrap.of_predictions(table.assign(image=0))["calibration error"]
+    assert error[0] == pytest.approx((0.1 + 0.7 + 2 * 0.4) / 4)
 
 
 @pytest.mark.parametrize("resample", [0, 1, 77])
@@ -35,7 +36,9 @@ def test_a_resample_scores_as_scikit_learn_does_on_repeated_images(resample):
     table = table.assign(label=rng.choice(list("abc"), 300), image=rng.integers(7, size=300))
     drawn = table.loc[table.index.repeat(bootstrap.weights(7)[resample, table.image].astype(int))]
     ours = {key: values[resample] for key, values in bootstrap.of_predictions(table).items()}
-    assert ours == pytest.approx(metrics.scores(drawn))
+    bins = metrics.confidence(drawn).groupby("bin").transform("mean")
+    error = (bins.confidence - bins.right).abs().mean()
+    assert ours == pytest.approx(metrics.scores(drawn) | {"calibration error": error})
 
 
 def test_the_spread_of_seeds_widens_an_interval():

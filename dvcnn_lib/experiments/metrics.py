@@ -78,15 +78,8 @@ def detection_scores(cells: pd.DataFrame, counts: np.ndarray) -> dict[str, np.nd
     return scores
 
 
-def calibration(predictions: pd.DataFrame, bins: int = 15) -> pd.DataFrame:
-    """Mean confidence, accuracy and share of the nuclei in equally wide bins of confidence."""
+def confidence(predictions: pd.DataFrame, bins: int = 15) -> pd.DataFrame:
+    """Each nucleus's confidence, whether it is right, and its one of equally wide bins."""
     truth, p = arrays(predictions)
-    table = pd.DataFrame({"confidence": p.max(axis=1), "accuracy": p.argmax(axis=1) == truth})
-    groups = table.groupby(np.ceil(table.confidence * bins))
-    return groups.mean().assign(share=groups.size() / len(table))
-
-
-def calibration_error(predictions: pd.DataFrame) -> float:
-    """The expected calibration error: how far confidence is from accuracy, on average."""
-    bins = calibration(predictions)
-    return float((bins.share * (bins.confidence - bins.accuracy).abs()).sum())
+    table = pd.DataFrame({"confidence": p.max(axis=1), "right": p.argmax(axis=1) == truth})
+    return table.assign(bin=np.ceil(table.confidence * bins))

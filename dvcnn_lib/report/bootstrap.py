@@ -61,12 +61,22 @@ def _auc(truth: np.ndarray, p: np.ndarray, image: np.ndarray) -> np.ndarray:
     return np.nanmean(areas, axis=0)
 
 
+def _calibration_error(nuclei: pd.DataFrame, image: np.ndarray) -> np.ndarray:
+    """How far confidence is from accuracy, over the bins weighted by their nuclei."""
+    gaps = pd.crosstab(image, nuclei.bin, nuclei.confidence - nuclei.right, aggfunc="sum")
+    w = weights(len(gaps))
+    return abs(w @ gaps.fillna(0).to_numpy()).sum(axis=1) / (w @ np.bincount(image))
+
+
 def of_predictions(predictions: pd.DataFrame) -> dict[str, np.ndarray]:
     """From a record's predictions."""
     truth, p = metrics.arrays(predictions)
     predicted = np.take(metrics.classes_of(predictions), p.argmax(axis=1))
-    auc = _auc(truth, p, pd.factorize(predictions.image, sort=True)[0])
-    return of_counts(predictions.assign(predicted=predicted, count=1)) | {"AUC": auc}
+    image = pd.factorize(predictions.image, sort=True)[0]
+    return of_counts(predictions.assign(predicted=predicted, count=1)) | {
+        "AUC": _auc(truth, p, image),
+        "calibration error": _calibration_error(metrics.confidence(predictions), image),
+    }
 
 
 def of_detection(counts: pd.DataFrame) -> dict[str, np.ndarray]:

@@ -102,8 +102,9 @@ def reliability(tables: Mapping[str, pd.DataFrame]) -> None:
     _, ax = plt.subplots(figsize=(5.5, 4.2))
     ax.plot([0.25, 1], [0.25, 1], ":", color="grey", label="perfect")
     for (name, table), (colour, marker) in zip(tables.items(), STYLES, strict=False):
-        bins = metrics.calibration(table).query("share > 0.002")
-        ax.plot(bins.confidence, bins.accuracy, color=colour, marker=marker, label=name)
+        groups = metrics.confidence(table).groupby("bin")
+        bins = groups.mean()[groups.size() > 0.002 * len(table)]
+        ax.plot(bins.confidence, bins.right, color=colour, marker=marker, label=name)
     ax.set(
         title="Does confidence mean what it says?",
         xlabel="confidence",

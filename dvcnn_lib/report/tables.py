@@ -7,10 +7,13 @@ import pandas as pd
 
 from dvcnn_lib.experiments import matrix, metrics, records
 from dvcnn_lib.paths import RESULTS
+from dvcnn_lib.report import bootstrap
 from dvcnn_lib.report.paper import NOT_IN_COPY, PUBLISHED
-from dvcnn_lib.report.scores import NOT_RUN, difference, full_records, scores
+from dvcnn_lib.report.scores import NOT_RUN, difference, full_records, over_seeds, scores
 
 SPLITS = ("by-nucleus", "by-image")
+ALL_SPLITS = (*SPLITS, "by-block")
+METRICS = ("weighted F1", "AUC", "accuracy")
 
 
 def heading(split: str) -> str:
@@ -43,7 +46,7 @@ def ours(
 
 def headline() -> pd.DataFrame:
     """The paper's network and ours, under all three splits."""
-    table = beside_paper("four-class", ["dual", "context"], "weighted F1", (*SPLITS, "by-block"))
+    table = beside_paper("four-class", ["dual", "context"], "weighted F1", ALL_SPLITS)
     return table.replace(NOT_IN_COPY, "–").rename_axis("Weighted F1, four classes")
 
 
@@ -74,6 +77,15 @@ def by_fold(
     return pd.DataFrame(cells).rename_axis(f"{metric} of {model}")
 
 
+def by_seed(split: str, model: str) -> pd.DataFrame:
+    """A four-class model's scores from each of its seeds."""
+    rows = {}
+    for record in full_records("four-class", split, model):
+        own = over_seeds([bootstrap.of_predictions(record.predictions)])
+        rows[f"seed {record.config.seed}"] = {metric: str(own[metric]) for metric in METRICS}
+    return pd.DataFrame(rows).T.rename_axis(f"{model}, {split}")
+
+
 def this_run(runs: Sequence[records.Record]) -> pd.DataFrame:
     """A reader's own runs, labelled for what they are, beside the paper and our records."""
     rows = {}
@@ -92,7 +104,7 @@ def this_run(runs: Sequence[records.Record]) -> pd.DataFrame:
             metrics.scores(record.predictions),
             scores(config.experiment, config.split, config.model),
         )
-        for metric in "weighted F1", "AUC", "accuracy":
+        for metric in METRICS:
             rows[f"{config.model}, {config.split}: {metric}"] = {
                 "Paper": str(PUBLISHED.get((config.experiment, config.model, metric), NOT_IN_COPY)),
                 "Committed records": str(committed.get(metric, NOT_RUN)),
