@@ -37,18 +37,20 @@ notebook.set_up(needs_data=False)
 # **The layer widths are our guess**, as are [several other things](../book/assumptions.md).
 
 # %% tags=["remove-input"]
-import pandas as pd
-
 from dvcnn_lib.report import tables, verdict
 
-notebook.show(pd.DataFrame({tables.heading(s): verdict.verdicts(s) for s in tables.SPLITS}))
+notebook.show(verdict.table())
 
 # %% [markdown]
 # Brackets hold a 95% interval from resampling images. A comparison shows its smallest difference,
 # and is *provisional* if it rests on fewer than three seeds. Unless a cell names its seeds it has
 # one, and its interval covers the test sample only. [The rule](../book/method.md#the-verdict-rule)
 # was fixed before any of these runs had a result.
-#
+
+# %% tags=["remove-input"]
+notebook.show_own_verdict()
+
+# %% [markdown]
 # ## Beyond the paper
 #
 # Our own network, `context`, sees a few hundred pixels and finds the nuclei itself. It is the
@@ -74,5 +76,3 @@ notebook.show(tables.headline())
 if len(missing := tables.missing()):
     notebook.say("**Runs that have no record yet.** Their cells say *not run* throughout the book.")
     notebook.show(missing)
-for experiment in "four-class", "three-class":
-    notebook.show_this_run(experiment)

@@ -1,4 +1,4 @@
-"""Put a finished run's weights into the package, and score them on CoNSeP.
+"""Put the weights of a run on all nuclei into the package, and score them on CoNSeP.
 
     python scripts/ship.py context --consep CONSEP_FOLDER
 
@@ -17,7 +17,7 @@ import pandas as pd
 from PIL import Image
 
 import dvcnn_lib
-from dvcnn_lib.data import crc, crops, sources, splits
+from dvcnn_lib.data import crc, crops, sources
 from dvcnn_lib.experiments import measures, records, runner, stages
 from dvcnn_lib.experiments.protocol import configure
 from dvcnn_lib.models import export, store
@@ -66,17 +66,15 @@ def main() -> None:
     """Export, save and score."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=[*store.SHIPPED, "context-unbalanced"])
-    parser.add_argument("--split", default="all", help="the weights are those of its first fold")
     parser.add_argument("--out", type=Path, default=Path("runs/paper"))
     parser.add_argument("--consep", type=Path, required=True)
     args = parser.parse_args()
 
-    config, data = configure("four-class", args.split, args.model), sources.dataset()
+    config, data = configure("four-class", "all", args.model), sources.dataset()
     record = records.read(RESULTS / config.folder)
     if not (record and record.is_of(config, data.checksum)):
         raise SystemExit(f"Commit the record of this run first, in {RESULTS / config.folder}.")
     model, _ = stages.trained(config, data, 0, args.out / "checkpoints")
-    train, _ = splits.folds(splits.assign(data.nuclei, config.experiment, config.split))[0]
     card = {
         "network": config.network,
         "architecture": asdict(config.architecture),
@@ -85,7 +83,7 @@ def main() -> None:
         "tissue": "H&E sections of colorectal adenocarcinoma, and is unreliable on other tissue",
         "threshold": config.context and config.context.threshold,
         "temperature": config.context.temperature if config.context else 1.0,
-        "provenance": {"record": config.folder.as_posix(), "fold": 0, "nuclei": len(train)}
+        "provenance": {"record": config.folder.as_posix(), "fold": 0, "nuclei": len(data.nuclei)}
         | runner.provenance(),
     }
     folder = (PACKAGE / "shipped" if args.model in store.SHIPPED else args.out) / args.model

@@ -12,9 +12,9 @@ from scipy.spatial.distance import cdist
 
 from dvcnn_lib.data import splits
 from dvcnn_lib.experiments import matching, metrics, records
-from dvcnn_lib.experiments.protocol import configure
+from dvcnn_lib.experiments.protocol import STAGES, configure
 from dvcnn_lib.paths import RESULTS, ROOT
-from dvcnn_lib.report import bootstrap, verdict
+from dvcnn_lib.report import bootstrap, notebook, tables, verdict
 from dvcnn_lib.report.scores import Score, over_seeds
 
 COMMITTED = records.find(RESULTS)
@@ -69,6 +69,29 @@ def test_the_rule_for_comparisons(differences, expected):
 )
 def test_the_rule_for_figures(ours, word):
     assert verdict.judge_figure(score(ours, 0.02), 0.843).startswith(f"**{word}**")
+
+
+def test_a_readers_seeds_each_get_their_own_rows():
+    first, other = (records.find(RESULTS, "four-class", "by-image", m)[0] for m in STAGES[:2])
+    second = records.Record(other.folder, first.run | {"config": first.run["config"] | {"seed": 1}})
+    column = tables.this_run([first, second])["This run"]
+    for name, record in ("local-mc", first), ("local-mc (seed 1)", second):
+        accuracy = metrics.scores(record.predictions)["accuracy"]
+        assert column[f"{name}, by-image: accuracy"].startswith(f"{accuracy:.3f} [")
+
+
+@pytest.mark.parametrize("profile", ["paper", "quick"])
+def test_a_readers_full_runs_alone_get_a_verdict(profile, tmp_path, monkeypatch):
+    config = configure("four-class", "by-nucleus", "dual", profile=profile)
+    ours = records.read(RESULTS / config.folder)
+    wrong = ours.predictions.assign(label=np.roll(ours.predictions.label, 1000))
+    run = ours.run | {"config": config.to_json()}
+    records.write(tmp_path / config.folder, run, {"predictions": wrong})
+    monkeypatch.setenv("DVCNN_THIS_RUN", str(tmp_path))
+    monkeypatch.setattr(notebook, "say", (said := []).append)
+    notebook.show_own_verdict()
+    assert said[1].count("**not reproduced**") == (2 if profile == "paper" else 0)
+    assert ("shortened to 2 epochs" in said[1]) == (profile == "quick")
 
 
 @given(st.integers(0, 30), st.integers(0, 30), st.integers(0, 999))

@@ -1,36 +1,28 @@
 """The shipped models' cards, from their files and the run records."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from dvcnn_lib.experiments.protocol import READ_OUTS
 from dvcnn_lib.models import store
 from dvcnn_lib.report import bootstrap
 from dvcnn_lib.report.scores import NOT_RUN, Score, measured, scores
 
 
-def _split(model: str) -> str:
-    return Path(store.load(READ_OUTS.get(model, model)).card["provenance"]["record"]).parts[1]
-
-
 def consep(model: str, finding: bool = False) -> dict[str, dict[str, Score]]:
     """A shipped model's CoNSeP scores by condition, at the given centres or finding them."""
     if finding:
-        return measured(_split(model), model, "consep-detection", bootstrap.of_detection)
-    return measured(_split(model), model, "consep")
+        return measured("all", model, "consep-detection", bootstrap.of_detection)
+    return measured("all", model, "consep")
 
 
 def card(model: str) -> pd.Series:
     """What a shipped model is, and how it scores."""
     saved = store.load(model)
-    share = "all" if _split(model) == "all" else f"**one fold only** ({_split(model)}):"
     rows = {
         "Classes": ", ".join(saved.classes),
         "Scale": f"{saved.card['mpp']} µm per pixel",
         "Parameters": f"{sum(w.size for w in saved.weights.values()):,}",
         "File": f"{(store.locate(model) / 'weights.npz').stat().st_size / 1e6:.1f} MB",
-        "Trained on": f"{share} {saved.card['provenance']['nuclei']:,} labelled nuclei",
+        "Trained on": f"all {saved.card['provenance']['nuclei']:,} labelled nuclei",
     }
     for split in "by-image", "by-block":
         rows[f"Weighted F1 {split}"] = str(

@@ -13,7 +13,8 @@ from dvcnn_lib.data import sources
 from dvcnn_lib.data.crc import Dataset
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.experiments import records
-from dvcnn_lib.report import tables
+from dvcnn_lib.report import tables, verdict
+from dvcnn_lib.report.scores import NOT_RUN
 
 _IPYTHON_NAMES = {"In", "Out", "exit", "quit", "get_ipython", "open"}
 
@@ -70,5 +71,17 @@ def output_folder(out: str | Path | None, profile: str) -> Path:
 def show_this_run(experiment: str) -> None:
     """In a book that `dvcnn reproduce` builds, show its own runs of `experiment`."""
     if (folder := os.getenv("DVCNN_THIS_RUN")) and (runs := records.find(Path(folder), experiment)):
-        say("**The runs made for this copy of the book.** They enter no other table.")
+        say("**The runs made for this copy of the book**, beside the committed ones.")
         show(tables.this_run(runs))
+
+
+def show_own_verdict() -> None:
+    """In such a book, judge its own runs too. Shortened ones get no verdict, and are listed."""
+    if not (folder := os.getenv("DVCNN_THIS_RUN")):
+        return
+    own = verdict.table(Path(folder))
+    if (own == NOT_RUN).all(axis=None):
+        show_this_run("four-class")
+    else:
+        say("**The same verdict, from the runs made for this copy of the book alone.**")
+        show(own)

@@ -83,6 +83,11 @@ def over_seeds(runs: Sequence[dict[str, np.ndarray]]) -> dict[str, Score]:
     }
 
 
+def of_record(record: records.Record) -> dict[str, Score]:
+    """Every score of one run."""
+    return over_seeds([bootstrap.of_predictions(record.predictions)])
+
+
 @cache
 def scores(
     experiment: str, split: str, model: str, fold: int | None = None, results: Path = RESULTS

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from dvcnn_lib.experiments import matrix, metrics, records
+from dvcnn_lib.experiments import matrix, records
+from dvcnn_lib.experiments.protocol import Config
 from dvcnn_lib.paths import RESULTS
-from dvcnn_lib.report import bootstrap
 from dvcnn_lib.report.paper import NOT_IN_COPY, PUBLISHED
-from dvcnn_lib.report.scores import NOT_RUN, difference, full_records, over_seeds, scores
+from dvcnn_lib.report.scores import NOT_RUN, difference, full_records, of_record, scores
 
 SPLITS = ("by-nucleus", "by-image")
 ALL_SPLITS = (*SPLITS, "by-block")
@@ -81,9 +81,13 @@ def by_seed(split: str, model: str) -> pd.DataFrame:
     """A four-class model's scores from each of its seeds."""
     rows = {}
     for record in full_records("four-class", split, model):
-        own = over_seeds([bootstrap.of_predictions(record.predictions)])
+        own = of_record(record)
         rows[f"seed {record.config.seed}"] = {metric: str(own[metric]) for metric in METRICS}
     return pd.DataFrame(rows).T.rename_axis(f"{model}, {split}")
+
+
+def _name(config: Config) -> str:
+    return f"{config.model} (seed {config.seed})" if config.seed else config.model
 
 
 def this_run(runs: Sequence[records.Record]) -> pd.DataFrame:
@@ -100,15 +104,12 @@ def this_run(runs: Sequence[records.Record]) -> pd.DataFrame:
             if record.full
             else f"shortened to {config.epochs} epochs"
         )
-        own, committed = (
-            metrics.scores(record.predictions),
-            scores(config.experiment, config.split, config.model),
-        )
+        own, committed = of_record(record), scores(config.experiment, config.split, config.model)
         for metric in METRICS:
-            rows[f"{config.model}, {config.split}: {metric}"] = {
+            rows[f"{_name(config)}, {config.split}: {metric}"] = {
                 "Paper": str(PUBLISHED.get((config.experiment, config.model, metric), NOT_IN_COPY)),
                 "Committed records": str(committed.get(metric, NOT_RUN)),
-                "This run": f"{own[metric]:.3f} ({kind})",
+                "This run": f"{own[metric]} ({kind})",
             }
     return pd.DataFrame(rows).T
 
@@ -121,8 +122,7 @@ def missing(results: Path = RESULTS) -> pd.DataFrame:
             r.config.seed
             for r in full_records(config.experiment, config.split, config.model, results)
         }:
-            name = f"{config.model} (seed {config.seed})" if config.seed else config.model
-            absent.setdefault(f"{config.experiment}, {config.split}", []).append(name)
+            absent.setdefault(f"{config.experiment}, {config.split}", []).append(_name(config))
     return pd.DataFrame(
         {"Not run yet": {key: ", ".join(names) for key, names in absent.items()}}
     ).rename_axis("Experiment and split")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from dvcnn_lib.paths import RESULTS
+from dvcnn_lib.report import tables
 from dvcnn_lib.report.paper import PUBLISHED
 from dvcnn_lib.report.scores import NOT_RUN, Score, difference, parameters, scores
 
@@ -70,3 +71,8 @@ def verdicts(split: str, results: Path = RESULTS) -> pd.Series:
         f"**{NO}**: {ours:,} parameters" if too_large else judge_comparison([gap], TOLERANCE)
     )
     return pd.Series(column).rename_axis("The paper's claim")
+
+
+def table(results: Path = RESULTS) -> pd.DataFrame:
+    """Every claim's verdict under both splits."""
+    return pd.DataFrame({tables.heading(s): verdicts(s, results) for s in tables.SPLITS})
