@@ -3,7 +3,6 @@
 import zipfile
 from pathlib import Path
 
-import pooch
 from tqdm import tqdm
 
 from dvcnn_lib.data import crc
@@ -21,6 +20,8 @@ TERMS = (
 
 
 def _fetch(url: str, file: Path, advice: str) -> None:
+    import pooch  # late, since in a notebook its import warns about missing widgets
+
     file.unlink(missing_ok=True)
     pooch.get_logger().setLevel("WARNING")
     try:

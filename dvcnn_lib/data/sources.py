@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pandas as pd
-import pooch
+from platformdirs import user_cache_path
 
 from dvcnn_lib.data import crc
 from dvcnn_lib.data.download import TERMS, from_mirror, from_owners
@@ -16,7 +16,7 @@ log = logging.getLogger("dvcnn")
 
 
 def _cache() -> Path:
-    return Path(pooch.os_cache("dvcnn"))
+    return user_cache_path("dvcnn")
 
 
 def locate(path: str | Path | None = None) -> Path | None:
