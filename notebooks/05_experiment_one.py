@@ -55,18 +55,20 @@ pairs += [("dual", "local-mc"), ("dual", "global-mc")]
 notebook.show(tables.differences(experiment, pairs, "weighted F1"))
 
 # %% [markdown]
-# An interval wholly above zero supports the paper. Here is `dual` on each fold: by image, fold 1
-# is the one that holds none of the validation images.
+# An interval wholly above zero supports the paper. The module helps the global branch, and shows
+# no gain in the local one. The larger view is the better one, and `dual` adds little to it.
+#
+# Here is `dual` on each fold: by image, fold 1 is the one that holds none of the validation images.
 
 # %%
 notebook.show(tables.by_fold("dual"))
 
 # %% [markdown]
-# How much does another training differ? Here is each seed of `global-mc`.
+# How much does another training differ? Here is each seed of the networks that have several.
 
 # %%
-notebook.show(tables.by_seed("by-nucleus", "global-mc"))
-notebook.show_this_run(experiment)
+notebook.show(tables.by_seed("by-nucleus", networks[:4]))
+notebook.show(tables.by_seed("by-image", ["global-mc"]))
 
 # %% [markdown]
 # ## Table 2 and Fig. 4: other methods
@@ -118,6 +120,12 @@ pairs = [("global-mc", controls[0]), ("dual", controls[1]), (controls[1], contro
 notebook.show(tables.differences(experiment, pairs, "weighted F1"))
 
 # %% [markdown]
+# - **Cropping or size?** We cannot tell. Five uncropped heads score between `global` and
+#   `global-mc`, and the interval of the difference includes zero.
+# - **Fine-tuning** shows no gain over the plain mean of the two branches.
+# - **Two views** show no gain over two seeds of the larger one. What `dual` gains, a plain ensemble
+#   gains too.
+#
 # ## Do our guesses matter?
 #
 # We tried three alternatives to [our guesses](../book/assumptions.md) on the validation images:
@@ -132,3 +140,6 @@ notebook.show(tables.differences(experiment, pairs, "weighted F1", ["validation"
 
 # %% [markdown]
 # The [front page](00_verdict.ipynb) turns this chapter's differences into verdicts.
+
+# %% tags=["remove-input"]
+notebook.show_this_run(experiment)

@@ -49,9 +49,11 @@ for metric in "accuracy", "weighted F1", "AUC":
 pairs = [("local-mc", "local"), ("global-mc", "global"), ("global-mc", "local-mc")]
 pairs += [("dual", "local-mc"), ("dual", "global-mc")]
 notebook.show(tables.differences(experiment, pairs, "accuracy"))
-notebook.show_this_run(experiment)
 
 # %% [markdown]
+# The module's only clear gain is in the global branch, by nucleus. `dual` beats the local branch
+# under both splits, and the global one by image only.
+#
 # ## Table 4: against pretrained networks
 #
 # Our VGG-16 {cite}`simonyan2015` starts from ImageNet, takes the 36 px patch, and is fine-tuned
@@ -66,6 +68,12 @@ absent = pd.DataFrame(scores.NOT_RUN, ["AlexNet", "GoogLeNet"], table.columns)
 notebook.show(pd.concat([absent.assign(Paper=NOT_IN_COPY), table]).rename_axis("accuracy"))
 notebook.show(tables.differences(experiment, [("dual", "vgg16")], "accuracy"))
 
+# %% [markdown]
+# `dual` scores a little above our VGG-16 under both splits, and by image the interval allows
+# either order. A longer schedule or a larger input might raise VGG-16.
+#
+# ## Where does `dual` go wrong, and how does it learn?
+
 # %% mystnb={"image": {"alt": "Confusion matrix and ROC curves of the dual network on three classes."}}
 charts.confusion_and_roc(experiment, "dual", tables.SPLITS)
 
@@ -76,3 +84,6 @@ for record in scores.full_records(experiment, "by-nucleus", "dual")[:1]:
 # %% [markdown]
 # By image, the test set is only 17 images, so its intervals are the widest in the book. Since
 # 3,401 is one sixth of the nuclei, the paper probably split by nucleus, but it does not say.
+
+# %% tags=["remove-input"]
+notebook.show_this_run(experiment)

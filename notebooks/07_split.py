@@ -75,6 +75,8 @@ models = ["neighbours", "crimage", "sspp", "global-mc", "dual", "context"]
 notebook.show(tables.ours("four-class", models, "weighted F1", tables.ALL_SPLITS))
 
 # %% [markdown]
+# By nucleus, position alone scores above the hand-crafted `crimage`.
+#
 # *By block* trains on images 1 to 50 and tests on the rest, and the other way round. Images with
 # consecutive numbers often look like one slide, so this is the nearest we have to new slides.
 #
@@ -83,16 +85,22 @@ notebook.show(tables.ours("four-class", models, "weighted F1", tables.ALL_SPLITS
 # %%
 import pandas as pd
 
-from dvcnn_lib.report.scores import NOT_RUN, scores
+from dvcnn_lib.report.scores import scores
 
 losses = {}
 for model in models:
-    first, *rest = (
-        scores("four-class", split, model).get("weighted F1") for split in tables.ALL_SPLITS
-    )
-    losses[model] = [str(later - first) if first and later else NOT_RUN for later in rest]
+    first, *rest = (scores("four-class", s, model)["weighted F1"] for s in tables.ALL_SPLITS)
+    losses[model] = [str(later - first) for later in rest]
 columns = ["By image − by nucleus", "By block − by nucleus"]
 notebook.show(pd.DataFrame(losses, columns).T.rename_axis("Difference in weighted F1"))
+
+# %% [markdown]
+# Every model loses, and `context` the least. By block, `dual` has no clear lead left over the
+# small `sspp`.
+
+# %%
+pairs = [("dual", "sspp")]
+notebook.show(tables.differences("four-class", pairs, "weighted F1", tables.ALL_SPLITS))
 
 # %% [markdown]
 # A score by nucleus answers "how well can I fill in an image that is half labelled?". For a new

@@ -10,7 +10,7 @@
 # # Errors
 #
 # When `dual` is wrong, what does that look like, and does it know? This chapter reads its
-# committed predictions by nucleus.
+# committed predictions, by nucleus unless a table names the split.
 
 # %% [markdown] tags=["remove-cell"]
 # [![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)](https://colab.research.google.com/github/YOUR_ACCOUNT/dvcnn/blob/main/notebooks/08_errors.ipynb)
@@ -99,27 +99,20 @@ notebook.show(tables.ours("four-class", list(found), "calibration error"))
 
 # %% mystnb={"image": {"alt": "Weighted F1 falling as the centre is moved from 0 to 6 pixels, for each network."}}
 models = ["dual", "global-mc", "local-mc", "global", "local"]
-moved = {m: own for m in models if (own := scores.measured("by-nucleus", m, "shifts"))}
-lost = {
-    m: {int(px): s["weighted F1"] - own["0"]["weighted F1"] for px, s in own.items()}
-    for m, own in moved.items()
-}
-
 _, ax = plt.subplots(figsize=(6.5, 3.8))
-charts.trends(ax, lost)
+charts.trends(ax, {model: scores.shifted("by-nucleus", model) for model in models})
 ax.set(title="The cost of a misplaced centre", xlabel="shift (px)", ylabel="change in weighted F1")
 plt.show()
 
 # %%
-at_six = {m: str(lost[m][6]) if m in lost else scores.NOT_RUN for m in models}
-for view in "global", "local":
-    both = view in lost and f"{view}-mc" in lost
-    at_six[f"{view}-mc − {view}"] = (
-        str(lost[f"{view}-mc"][6] - lost[view][6]) if both else scores.NOT_RUN
-    )
-notebook.show(pd.Series(at_six, name="Change in weighted F1 at 6 px"))
+columns = {}
+for split in tables.SPLITS:
+    lost = {model: scores.shifted(split, model)[6] for model in models}
+    lost |= {f"{v}-mc − {v}": lost[f"{v}-mc"] - lost[v] for v in ("global", "local")}
+    columns[tables.heading(split)] = lost
+notebook.show(pd.DataFrame(columns).map(str).rename_axis("Change in weighted F1 at 6 px"))
 
 # %% [markdown]
-# The last two rows test the argument, which needs them to be above zero. **Both are below it**:
-# with our layer widths and one seed, the module makes each branch more sensitive to a misplaced
-# centre. Some loss is unavoidable: 6 px away, another nucleus may be the nearer one.
+# The last two rows test the argument, which needs them to be above zero. **Both are below it**,
+# under both splits: with our layer widths, the module makes each branch more sensitive to a
+# misplaced centre. Some loss is unavoidable: 6 px away, another nucleus may be the nearer one.

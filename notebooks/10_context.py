@@ -175,17 +175,7 @@ notebook.show(pd.Series(field, name="Weighted F1").map(str).rename_axis("Side (p
 
 # %% mystnb={"image": {"alt": "Weighted F1 against seconds per square millimetre for each model."}}
 seconds = pd.read_csv(ROOT / "book" / "timings" / "models.csv", index_col=0)["Seconds per mm²"]
-_, axes = plt.subplots(1, 2, figsize=(9, 3.8), sharey=True, sharex=True)
-for ax, split in zip(axes, tables.SPLITS, strict=True):
-    for model, time in seconds.items():
-        if score := scores.scores("four-class", split, model).get("weighted F1"):
-            ax.semilogx(time, score.value, "o", color="black")
-            left = model in ("context", "global", "local", "nep")
-            offset = (-5, -3) if left else (4, -10) if model == "global-mc" else (5, -3)
-            place = {"textcoords": "offset points", "ha": "right" if left else "left"}
-            ax.annotate(model, (time, score.value), offset, size=9, **place)
-    ax.set(title=tables.heading(split), xlabel="seconds per mm²", ylabel="weighted F1", xmargin=0.3)
-plt.show()
+charts.accuracy_against_time(seconds, tables.SPLITS)
 
 # %% [markdown]
 # A patch model's time grows with the number of nuclei, and leaves out finding them. The time of

@@ -1,6 +1,7 @@
 """Figures made from run records. A model without a record is left out."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -95,6 +96,22 @@ def trends(ax: Axes, lines: Mapping[str, Mapping[float, Score]]) -> None:
         low, high = np.transpose([s.interval for s in line.values()])
         ax.fill_between(list(line), low, high, color=colour, alpha=0.12, linewidth=0)
     ax.legend()
+
+
+def accuracy_against_time(seconds: pd.Series, splits: Sequence[str]) -> None:
+    """Each model's four-class weighted F1, with its interval, against its seconds per mm²."""
+    figure, axes = plt.subplots(1, len(splits), figsize=(9, 4), sharex=True, sharey=True)
+    for ax, split in zip(axes, splits, strict=True):
+        for (model, time), (colour, _), marker in zip(
+            seconds.sort_values().items(), cycle(STYLES), cycle("os^DvPX<>pd*")
+        ):
+            if score := scores("four-class", split, model).get("weighted F1"):
+                style = {"fmt": marker, "color": colour, "elinewidth": 0.6, "label": model}
+                ax.errorbar(time, score.value, _error(score), **style)
+        ax.set(title=split, xlabel="seconds per mm²", xscale="log")
+    axes[0].set(ylabel="weighted F1")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right", title="Fastest first")
+    plt.show()
 
 
 def reliability(tables: Mapping[str, pd.DataFrame]) -> None:

@@ -128,7 +128,7 @@ def reproduce(
         configs = [config for task in tasks for config in unfinished[task]]
         hours = estimate_hours(configs, dataset)
         log.warning(
-            "%d runs to make, in about %.1f hours on one machine like this. Stop and "
+            "Runs to make: %d, in about %.1f hours on one machine like this. Stop and "
             "continue at will.",
             len(configs),
             hours,

@@ -124,6 +124,12 @@ def measured(
     return {str(c): over_seeds([score(t[t.condition == c]) for t in tables]) for c in conditions}
 
 
+def shifted(split: str, model: str) -> dict[float, Score]:
+    """The change in weighted F1 for each distance in px that the centres were moved."""
+    moved = {int(px): own["weighted F1"] for px, own in measured(split, model, "shifts").items()}
+    return {px: score - moved[0] for px, score in moved.items()}
+
+
 def parameters(experiment: str, model: str, results: Path = RESULTS) -> int | None:
     """The number of weights, from any of the model's records."""
     return next(

@@ -1,13 +1,11 @@
 """The book's tables, as DataFrames of text."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
 
-from dvcnn_lib.experiments import matrix, records
+from dvcnn_lib.experiments import records
 from dvcnn_lib.experiments.protocol import Config
-from dvcnn_lib.paths import RESULTS
 from dvcnn_lib.report.paper import NOT_IN_COPY, PUBLISHED
 from dvcnn_lib.report.scores import NOT_RUN, difference, full_records, of_record, scores
 
@@ -77,13 +75,16 @@ def by_fold(
     return pd.DataFrame(cells).rename_axis(f"{metric} of {model}")
 
 
-def by_seed(split: str, model: str) -> pd.DataFrame:
-    """A four-class model's scores from each of its seeds."""
-    rows = {}
-    for record in full_records("four-class", split, model):
-        own = of_record(record)
-        rows[f"seed {record.config.seed}"] = {metric: str(own[metric]) for metric in METRICS}
-    return pd.DataFrame(rows).T.rename_axis(f"{model}, {split}")
+def by_seed(split: str, models: Sequence[str], metric: str = "weighted F1") -> pd.DataFrame:
+    """Each four-class model's score from each of its seeds."""
+    cells = {
+        model: {
+            f"Seed {record.config.seed}": str(of_record(record)[metric])
+            for record in full_records("four-class", split, model)
+        }
+        for model in models
+    }
+    return pd.DataFrame(cells).T.fillna("–").rename_axis(f"{metric}, {split}")
 
 
 def _name(config: Config) -> str:
@@ -112,17 +113,3 @@ def this_run(runs: Sequence[records.Record]) -> pd.DataFrame:
                 "This run": f"{own[metric]} ({kind})",
             }
     return pd.DataFrame(rows).T
-
-
-def missing(results: Path = RESULTS) -> pd.DataFrame:
-    """The runs of the full matrix that have no record."""
-    absent: dict[str, list[str]] = {}
-    for config in (config for task in matrix.PAPER for config in task.configs()):
-        if config.seed not in {
-            r.config.seed
-            for r in full_records(config.experiment, config.split, config.model, results)
-        }:
-            absent.setdefault(f"{config.experiment}, {config.split}", []).append(_name(config))
-    return pd.DataFrame(
-        {"Not run yet": {key: ", ".join(names) for key, names in absent.items()}}
-    ).rename_axis("Experiment and split")
