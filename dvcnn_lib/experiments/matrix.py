@@ -32,6 +32,7 @@ def cost(config: Config, training_nuclei: int) -> float:
 
 _BOTH = ("by-nucleus", "by-image")
 _EXPERIMENTS = ("four-class", "three-class")
+_BRANCHES = ("local", "local-mc", "global", "global-mc")
 _CONTEXT = ("context", "context-unbalanced")
 
 QUICK = [Task("four-class", "by-nucleus", STAGES)]
@@ -45,7 +46,6 @@ PAPER = [
         for models in (STAGES, ("local", "global"))
     ),
     Task("four-class", "by-block", STAGES),
-    Task("four-class", "by-nucleus", ("global-mc",), seed=1),
     # Tables 2 and 4
     *(Task("four-class", s, ("sspp", "nep", "superpixel", "crimage", "neighbours")) for s in _BOTH),
     *(Task("three-class", s, ("vgg16",)) for s in _BOTH),
@@ -61,4 +61,7 @@ PAPER = [
     # The models that ship
     Task("four-class", "all", _CONTEXT),
     Task("four-class", "all", ("dual",)),
+    # Further seeds: for an ensemble of two, and for a firm verdict on the branches
+    Task("four-class", "by-image", ("global-mc",), seed=1),
+    *(Task("four-class", "by-nucleus", _BRANCHES, seed) for seed in (1, 2)),
 ]
