@@ -47,6 +47,9 @@ notebook.show(verdict.table())
 # and is *provisional* if it rests on fewer than three seeds. Unless a cell names its seeds it has
 # one, and its interval covers the test sample only. [The rule](../book/method.md#the-verdict-rule)
 # was fixed before any of these runs had a result.
+#
+# The verdict on fusing is the weakest: `dual` starts from the best seed of its global branch, and
+# [against that seed alone](05_experiment_one.ipynb) it has no clear gain.
 
 # %% tags=["remove-input"]
 notebook.show_own_verdict()

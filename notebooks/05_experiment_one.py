@@ -55,8 +55,8 @@ pairs += [("dual", "local-mc"), ("dual", "global-mc")]
 notebook.show(tables.differences(experiment, pairs, "weighted F1"))
 
 # %% [markdown]
-# An interval wholly above zero supports the paper. The module helps the global branch, and shows
-# no gain in the local one. The larger view is the better one, and `dual` adds little to it.
+# An interval wholly above zero supports the paper. The module helps the global branch a little,
+# and shows no gain in the local one. The larger view is the better, and `dual` adds little to it.
 #
 # Here is `dual` on each fold: by image, fold 1 is the one that holds none of the validation images.
 
@@ -69,6 +69,14 @@ notebook.show(tables.by_fold("dual"))
 # %%
 notebook.show(tables.by_seed("by-nucleus", networks[:4]))
 notebook.show(tables.by_seed("by-image", ["global-mc"]))
+
+# %% [markdown]
+# `dual` starts from seed 0, which is the best seed of `global-mc`. That flatters it against the
+# mean of the seeds. Against the very branch that it started from, its gain is not clear:
+
+# %%
+for split in tables.SPLITS:
+    notebook.say(f"{tables.heading(split)}: {scores.gain_over_own_branch(split)}")
 
 # %% [markdown]
 # ## Table 2 and Fig. 4: other methods

@@ -1,5 +1,6 @@
 """The notebooks as files and as the papermill entry, and what a wheel carries."""
 
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -14,7 +15,7 @@ from distributed import LocalCluster
 from dvcnn_lib import InputError, cluster
 from dvcnn_lib.experiments import records
 from dvcnn_lib.experiments.matrix import Task
-from dvcnn_lib.paths import ROOT
+from dvcnn_lib.paths import RESULTS, ROOT
 from dvcnn_lib.report import reproduce, tables
 
 
@@ -65,6 +66,23 @@ def test_training_runs_go_to_a_cluster(tmp_path):
         "by-image",
         "by-nucleus",
     ]
+
+
+def test_the_paper_profile_estimates_first_and_makes_only_what_is_missing(
+    real, tmp_path, monkeypatch, caplog
+):
+    shutil.copytree(RESULTS, tmp_path / "results")
+    shutil.rmtree(tmp_path / "results/three-class/by-image/global-mc")
+    trained = []
+    monkeypatch.setattr(reproduce, "run_task", lambda t, **_: trained.append((t, caplog.text)))
+    monkeypatch.setattr(reproduce, "execute", lambda *_: None)
+    monkeypatch.setattr(reproduce.site, "build", lambda *_: None)
+    probe = subprocess.CompletedProcess([], 0, stdout="100")  # samples per second
+    monkeypatch.setattr(reproduce.subprocess, "run", lambda *_, **__: probe)
+    reproduce.reproduce("paper", out=tmp_path)
+    [(task, said)] = trained
+    assert task == Task("three-class", "by-image", ("local-mc", "global-mc", "dual"))
+    assert "Runs to make: 1, in about 3.8 hours" in said  # 80 epochs of 17,004 nuclei
 
 
 def test_the_readmes_table_is_the_records():

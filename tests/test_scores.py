@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from dvcnn_lib.data import splits
-from dvcnn_lib.experiments import matching, metrics, records
+from dvcnn_lib.experiments import matching, matrix, metrics, records
 from dvcnn_lib.experiments.protocol import STAGES, configure
 from dvcnn_lib.paths import RESULTS, ROOT
 from dvcnn_lib.report import bootstrap, notebook, tables, verdict
@@ -127,6 +127,18 @@ def test_a_committed_record_is_a_full_run_of_todays_protocol(record, real):
     )
     columns = ["nucleus", "image", "fold", "label"]
     assert record.predictions[columns].to_numpy().tolist() == held_out[columns].to_numpy().tolist()
+
+
+def test_every_run_of_the_matrix_has_a_record():
+    planned = {config.folder for task in matrix.PAPER for config in task.configs()}
+    assert planned - {record.config.folder for record in COMMITTED} == set()
+
+
+def test_each_seed_shows_its_own_score():
+    row = tables.by_seed("by-nucleus", ["global-mc"]).loc["global-mc"]
+    for record in records.find(RESULTS, "four-class", "by-nucleus", "global-mc"):
+        f1 = metrics.scores(record.predictions)["weighted F1"]
+        assert row[f"Seed {record.config.seed}"].startswith(f"{f1:.3f} [")
 
 
 def test_a_record_of_release_0_1_0_opens_whole():

@@ -110,7 +110,8 @@ def accuracy_against_time(seconds: pd.Series, splits: Sequence[str]) -> None:
                 ax.errorbar(time, score.value, _error(score), **style)
         ax.set(title=split, xlabel="seconds per mm²", xscale="log")
     axes[0].set(ylabel="weighted F1")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right", title="Fastest first")
+    handles, labels = axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside right center", title="Fastest first")
     plt.show()
 
 

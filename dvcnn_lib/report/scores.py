@@ -107,6 +107,15 @@ def difference(
     return ours[metric] - theirs[metric] if ours and theirs else None
 
 
+def gain_over_own_branch(split: str) -> Score:
+    """The weighted F1 of the first `dual` minus that of the `global-mc` seed that it began from."""
+    dual, branch = (
+        of_record(full_records("four-class", split, model)[0])["weighted F1"]
+        for model in ("dual", "global-mc")
+    )
+    return dual - branch
+
+
 def measured(
     split: str,
     model: str,
