@@ -43,7 +43,7 @@ def test_a_resample_scores_as_scikit_learn_does_on_repeated_images(resample):
 
 def test_the_spread_of_seeds_widens_an_interval():
     runs = [{"F1": np.full(bootstrap.RESAMPLES + 1, value)} for value in (0.7, 0.9)]
-    assert str(over_seeds(runs)["F1"]) == "0.800 [0.700,\u00a00.900], 2 seeds"
+    assert str(over_seeds(runs)["F1"]) == "0.800 [0.700,\u00a00.900], 2\u00a0seeds"
 
 
 def score(value, spread, seeds=1):

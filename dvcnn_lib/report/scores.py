@@ -40,7 +40,7 @@ class Score:
     def __str__(self) -> str:
         form = "+.3f" if self.signed else ".3f"
         low, high = self.interval
-        seeds = f", {self.seeds} seeds" if self.seeds > 1 else ""
+        seeds = f", {self.seeds}\u00a0seeds" if self.seeds > 1 else ""
         return f"{self.value:{form}} [{low:{form}},\u00a0{high:{form}}]{seeds}"
 
 
