@@ -82,7 +82,7 @@ for record in scores.full_records(experiment, "by-nucleus", "dual")[:1]:
     charts.learning_curves(record, "Learning curves by nucleus: one line per stage")
 
 # %% [markdown]
-# By image, the test set is only 17 images, so its intervals are the widest in the book. Since
+# By image, the test set is only 17 images, so its intervals are wide. Since
 # 3,401 is one sixth of the nuclei, the paper probably split by nucleus, but it does not say.
 
 # %% tags=["remove-input"]

@@ -73,9 +73,12 @@ notebook.say(
 # %%
 models = ["neighbours", "crimage", "sspp", "global-mc", "dual", "context"]
 notebook.show(tables.ours("four-class", models, "weighted F1", tables.ALL_SPLITS))
+pairs = [("neighbours", "crimage")]
+notebook.show(tables.differences("four-class", pairs, "weighted F1", tables.ALL_SPLITS))
 
 # %% [markdown]
-# By nucleus, position alone scores above the hand-crafted `crimage`.
+# By nucleus, position alone scores a little above the hand-crafted `crimage`, though the interval
+# allows either order.
 #
 # *By block* trains on images 1 to 50 and tests on the rest, and the other way round. Images with
 # consecutive numbers often look like one slide, so this is the nearest we have to new slides.

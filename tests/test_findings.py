@@ -72,6 +72,8 @@ def test_every_model_loses_and_context_the_least(split):
 
 def test_the_split_chapters_rankings():
     assert f1("by-nucleus", "neighbours") > f1("by-nucleus", "crimage")
+    gap = difference("four-class", "by-nucleus", "neighbours", "crimage", "weighted F1")
+    assert side(gap) == "across"
     assert side(difference("four-class", "by-block", "dual", "sspp", "weighted F1")) == "across"
 
 
