@@ -29,6 +29,7 @@ parts:
       - file: book/assumptions
       - file: book/method
       - file: book/formats
+      - file: book/records
       - file: book/speed
       - file: book/api
       - file: book/bibliography

@@ -6,8 +6,8 @@ from pathlib import Path
 from PIL import Image
 from timing import command, montage, save
 
+from dvcnn_lib.apply.formats.mosaic import write_slide
 from dvcnn_lib.data import crc, sources
-from dvcnn_lib.data.mosaic import write_slide
 
 
 def main() -> None:

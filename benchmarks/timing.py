@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dvcnn_lib.apply.formats.writers import write_csv
 from dvcnn_lib.data.crc import Dataset
-from dvcnn_lib.io.writers import write_csv
 from dvcnn_lib.paths import ROOT
 
 

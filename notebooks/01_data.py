@@ -36,8 +36,8 @@ import matplotlib.pyplot as plt
 import pandas as pd
 
 from dvcnn_lib.data import patches
+from dvcnn_lib.data.colours import colours
 from dvcnn_lib.data.crc import CLASSES
-from dvcnn_lib.io.colours import colours
 from dvcnn_lib.report import pictures
 
 data = notebook.load_data()  # checks every file against its checksum

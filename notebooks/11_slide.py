@@ -44,8 +44,8 @@ import pandas as pd
 from PIL import Image
 
 import dvcnn_lib as dvcnn
-from dvcnn_lib.data.mosaic import write_slide
-from dvcnn_lib.io.images import open_image
+from dvcnn_lib.apply.formats.images import open_image
+from dvcnn_lib.apply.formats.mosaic import write_slide
 from dvcnn_lib.report import pictures
 
 data = notebook.load_data()

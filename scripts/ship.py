@@ -17,7 +17,8 @@ import pandas as pd
 from PIL import Image
 
 import dvcnn_lib
-from dvcnn_lib.data import crc, crops, sources
+from dvcnn_lib.data import crc, sources
+from dvcnn_lib.detection import crops
 from dvcnn_lib.experiments import measures, records, runner, stages
 from dvcnn_lib.experiments.protocol import configure
 from dvcnn_lib.models import export, store

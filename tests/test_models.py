@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from dvcnn_lib import InputError
-from dvcnn_lib.models import context, dvcnn, export, hardware, maps, runtime, store
+from dvcnn_lib.detection import maps
+from dvcnn_lib.models import context, dvcnn, export, hardware, runtime, store
 from dvcnn_lib.models.architecture import Architecture, regions
 from dvcnn_lib.models.normalization import BatchNorm
 from dvcnn_lib.paths import ROOT

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvcnn_lib.data import crc, crops, patches, splits
-from dvcnn_lib.models import maps
+from dvcnn_lib.data import crc, patches, splits
+from dvcnn_lib.detection import crops, maps
 
 IMAGE = np.random.default_rng(0).integers(256, size=(45, 60, 3), dtype=np.uint8)
 

@@ -11,7 +11,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from dvcnn_lib.data import splits
-from dvcnn_lib.experiments import matching, matrix, metrics, records
+from dvcnn_lib.detection import matching
+from dvcnn_lib.experiments import matrix, metrics, records
 from dvcnn_lib.experiments.protocol import STAGES, configure
 from dvcnn_lib.paths import RESULTS, ROOT
 from dvcnn_lib.report import bootstrap, notebook, tables, verdict

@@ -8,11 +8,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from dvcnn_lib.apply.formats import readers, tables
 from dvcnn_lib.apply.inputs import Paths, image_key, log, read_tables
+from dvcnn_lib.detection.matching import MISSING, RADIUS, UNLABELLED, match, outcomes
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.experiments import metrics
-from dvcnn_lib.experiments.matching import MISSING, RADIUS, UNLABELLED, match, outcomes
-from dvcnn_lib.io import readers, tables
 
 Table: TypeAlias = Paths | pd.DataFrame
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from dvcnn_lib.apply.formats import images as image_files
+from dvcnn_lib.apply.formats import readers, tables
+from dvcnn_lib.apply.formats.picture import MPP_RANGE, Picture
+from dvcnn_lib.apply.formats.points import Points, Unit, place, zoom
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io import images as image_files
-from dvcnn_lib.io import readers, tables
-from dvcnn_lib.io.picture import MPP_RANGE, Picture
-from dvcnn_lib.io.points import Points, Unit, place, zoom
 
 log = logging.getLogger("dvcnn")
 
@@ -113,7 +113,7 @@ def _placed(
     table = table.assign(x=xy[:, 0], y=xy[:, 1])
     factor, origin = zoom(points, subject.picture, subject.mpp), subject.picture.origin
     if "feature" in table and points.tool != "qupath" and (factor != 1 or origin.any()):
-        from dvcnn_lib.io.geojson import move
+        from dvcnn_lib.apply.formats.geojson import move
 
         table["feature"] = [text and move(text, factor, -origin) for text in table.feature]
     return table

@@ -8,8 +8,8 @@ import pandas as pd
 from dvcnn_lib.apply import tiles
 from dvcnn_lib.apply.inputs import Inputs, log
 from dvcnn_lib.data.crc import Dataset, checksum
+from dvcnn_lib.detection.maps import REACH
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.models.maps import REACH
 
 MIN_IMAGES, MIN_EXAMPLES, MAX_CLASSES = 3, 10, 50
 MAX_PIXELS = 1_000_000_000  # round the labels, at the model's scale

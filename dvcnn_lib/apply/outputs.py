@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from dvcnn_lib.apply.formats import writers
 from dvcnn_lib.apply.results import Results
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io import writers
-from dvcnn_lib.io.files import check_writable
+from dvcnn_lib.files import check_writable
 
 _ENDINGS = {
     "--out": (".csv", ".geojson", ".parquet"),
@@ -73,7 +73,7 @@ class Outputs:
 
 
 def _features(results: Results, image: str) -> Iterator[str]:
-    from dvcnn_lib.io import geojson
+    from dvcnn_lib.apply.formats import geojson
 
     nuclei, origin = results.inputs.nuclei, results.inputs.subjects[image].picture.origin
     seen: dict[str, int] | None = None if nuclei is None else {}

@@ -10,9 +10,9 @@ import pandas as pd
 from PIL import Image, ImageDraw, ImageFont
 
 from dvcnn_lib.apply.inputs import Subject
+from dvcnn_lib.data.colours import colours
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io.colours import colours
-from dvcnn_lib.io.files import atomic
+from dvcnn_lib.files import atomic
 
 _LONGEST, _BLOCK, _LINE = 2000, 256, 26
 

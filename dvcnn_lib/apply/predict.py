@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from dvcnn_lib.apply import tiles
+from dvcnn_lib.apply.formats import readers, writers
+from dvcnn_lib.apply.formats.points import Unit
 from dvcnn_lib.apply.inputs import Inputs, Paths, gather, log
 from dvcnn_lib.apply.outputs import Outputs
 from dvcnn_lib.apply.progress import Progress
 from dvcnn_lib.apply.results import Results
 from dvcnn_lib.errors import IncompleteError, InputError
-from dvcnn_lib.io import readers, writers
-from dvcnn_lib.io.points import Unit
 from dvcnn_lib.models import store
 
 Planned = dict[str, list[tuple[tiles.Tile, np.ndarray]]]
@@ -24,7 +24,7 @@ def _restrict(inputs: Inputs, path: Path) -> Any:
     """Read the region, in our coordinates, and leave out the points beyond it."""
     import shapely
 
-    from dvcnn_lib.io.geojson import read_region
+    from dvcnn_lib.apply.formats.geojson import read_region
 
     if len(inputs.subjects) + len(inputs.failures) > 1:
         raise InputError("A region belongs to one image, but several were given.")

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from dvcnn_lib import cluster
 from dvcnn_lib.apply.tiles import Result, Tile, work
-from dvcnn_lib.io.files import atomic, digest
+from dvcnn_lib.files import atomic, digest
 from dvcnn_lib.models import store
 
 

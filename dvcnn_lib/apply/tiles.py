@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from dvcnn_lib.apply.formats.picture import Box, Picture
 from dvcnn_lib.apply.inputs import Subject
 from dvcnn_lib.data import patches
+from dvcnn_lib.detection import maps
+from dvcnn_lib.detection.maps import GRID
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io.picture import Box, Picture
-from dvcnn_lib.models import maps, runtime, store
+from dvcnn_lib.models import runtime, store
 from dvcnn_lib.models.architecture import VIEWS
-from dvcnn_lib.models.maps import GRID
 
 TILE = 2048  # a multiple of GRID
 _BATCH = 64

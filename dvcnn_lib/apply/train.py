@@ -13,16 +13,17 @@ from scipy.special import log_softmax
 
 from dvcnn_lib.apply import labels
 from dvcnn_lib.apply.evaluate import Evaluation, evaluate
+from dvcnn_lib.apply.formats.points import Unit
 from dvcnn_lib.apply.inputs import Paths, gather, log
 from dvcnn_lib.apply.tiles import classify
-from dvcnn_lib.data import crops, patches
+from dvcnn_lib.data import patches
 from dvcnn_lib.data.crc import Dataset
+from dvcnn_lib.detection import crops, maps
+from dvcnn_lib.detection.matching import RADIUS
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.experiments.matching import RADIUS
 from dvcnn_lib.experiments.protocol import cosine_rates
-from dvcnn_lib.io.files import check_writable, digest
-from dvcnn_lib.io.points import Unit
-from dvcnn_lib.models import maps, runtime, store
+from dvcnn_lib.files import check_writable, digest
+from dvcnn_lib.models import runtime, store
 from dvcnn_lib.models.architecture import VIEWS, Architecture
 
 if TYPE_CHECKING:
@@ -54,7 +55,8 @@ def _fit(
 ) -> "keras.Model":
     import keras
 
-    from dvcnn_lib.experiments import context_training, training
+    from dvcnn_lib.detection import training as context_training
+    from dvcnn_lib.experiments import training
     from dvcnn_lib.models import export, hardware
 
     keras.utils.set_random_seed(seed)

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from dvcnn_lib.data.matlab import read_detections
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io.matlab import read_detections
 
 CLASSES = ("epithelial", "fibroblast", "inflammatory", "others")
 PARTS = ("pixels", *CLASSES, "detection")  # the files of an image

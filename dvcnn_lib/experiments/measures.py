@@ -7,9 +7,9 @@ import pandas as pd
 
 from dvcnn_lib.data import patches
 from dvcnn_lib.data.crc import CLASSES, Dataset
-from dvcnn_lib.experiments.matching import UNLABELLED, match, outcomes
+from dvcnn_lib.detection import maps
+from dvcnn_lib.detection.matching import UNLABELLED, match, outcomes
 from dvcnn_lib.experiments.protocol import ContextRecipe
-from dvcnn_lib.models import maps
 
 Classify = Callable[[pd.DataFrame], np.ndarray]  # nuclei -> (N, classes) probabilities
 

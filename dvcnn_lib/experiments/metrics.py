@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 
-from dvcnn_lib.experiments.matching import MISSING, UNLABELLED
+from dvcnn_lib.detection.matching import MISSING, UNLABELLED
 
 
 def classes_of(predictions: pd.DataFrame) -> list[str]:

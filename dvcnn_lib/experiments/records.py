@@ -12,7 +12,7 @@ import pandas as pd
 
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.experiments.protocol import Config
-from dvcnn_lib.io.files import atomic, write_json
+from dvcnn_lib.files import atomic, write_json
 
 FORMAT_VERSION = 1
 

@@ -7,9 +7,11 @@ import keras
 import numpy as np
 import pandas as pd
 
-from dvcnn_lib.data import crops, patches, splits
+from dvcnn_lib.data import patches, splits
 from dvcnn_lib.data.crc import Dataset
-from dvcnn_lib.experiments import context_training, training
+from dvcnn_lib.detection import crops
+from dvcnn_lib.detection import training as context_training
+from dvcnn_lib.experiments import training
 from dvcnn_lib.experiments.protocol import STAGES, Config
 from dvcnn_lib.models import baselines, context, dvcnn, hardware
 from dvcnn_lib.models.architecture import VIEWS

@@ -13,7 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 from dvcnn_lib.data.patches import augment, views
-from dvcnn_lib.io.files import atomic, digest
+from dvcnn_lib.files import atomic, digest
 from dvcnn_lib.models.hardware import has_gpu
 
 Epoch = Callable[[np.random.Generator], tuple[Any, np.ndarray]]  # draws inputs and targets

@@ -38,7 +38,7 @@ def _residual(x: KerasTensor, width: int, name: str) -> KerasTensor:
 def context(n_classes: int, side: int | None = None) -> keras.Model:
     """(H, W, 3) RGB -> (H/4, W/4, 4 + 4 * n_classes) logits. H and W are multiples of 16.
 
-    Training needs a fixed `side`. `dvcnn_lib.models.maps` reads nuclei off the output.
+    Training needs a fixed `side`. `dvcnn_lib.detection.maps` reads nuclei off the output.
     """
     image = keras.Input((side, side, 3), name="image")
     stem = layers.ReLU()(_conv(imagenet_scaling()(image), 64, 7, 2, "conv1", "bn1"))

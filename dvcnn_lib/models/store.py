@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io.files import atomic, write_json
+from dvcnn_lib.files import atomic, write_json
 from dvcnn_lib.paths import PACKAGE
 
 FORMAT_VERSION = 1

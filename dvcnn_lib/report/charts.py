@@ -9,9 +9,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.metrics import ConfusionMatrixDisplay, roc_curve
 
+from dvcnn_lib.data.colours import colours
 from dvcnn_lib.experiments import metrics
 from dvcnn_lib.experiments.records import Record
-from dvcnn_lib.io.colours import colours
 from dvcnn_lib.report.scores import Score, predictions, scores
 
 #: Lines that stand for models, not classes: these colours are no class's.

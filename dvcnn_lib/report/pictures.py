@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from dvcnn_lib.io.colours import colours
+from dvcnn_lib.data.colours import colours
 
 CREDIT = "Images: CRCHistoPhenotypes (Sirinukunwattana et al. 2016)"
 

@@ -19,7 +19,7 @@ from dvcnn_lib.data.crc import Dataset
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.experiments import matrix, records
 from dvcnn_lib.experiments.protocol import PROFILES, Config, check_choice
-from dvcnn_lib.io.files import check_writable
+from dvcnn_lib.files import check_writable
 from dvcnn_lib.paths import ROOT
 from dvcnn_lib.report import notebook, site
 

@@ -1,25 +1,13 @@
 """Points in MATLAB files: CRCHistoPhenotypes's and HoVer-Net's."""
 
 from pathlib import Path
-from typing import Any, BinaryIO
 
-import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
+from dvcnn_lib.apply.formats.points import Points
+from dvcnn_lib.data.matlab import as_positions, read_detections
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io.points import Points
-
-
-def _pairs(array: Any) -> np.ndarray:
-    if array.size and (array.ndim != 2 or array.shape[1] != 2 or not np.isfinite(array).all()):
-        raise ValueError(f"expected N x 2 numbers, found shape {array.shape}")
-    return array.astype("<f8").reshape(-1, 2)
-
-
-def read_detections(file: Path | BinaryIO) -> np.ndarray:
-    """A CRCHistoPhenotypes file as (N, 2) x and y. MATLAB counts pixel centres from 1."""
-    return _pairs(loadmat(file)["detection"]) - 0.5
 
 
 def read_points(path: Path) -> Points:
@@ -27,7 +15,7 @@ def read_points(path: Path) -> Points:
     try:
         content = loadmat(path, variable_names=["inst_centroid", "inst_type", "inst_uid"])
         hovernet = "inst_centroid" in content
-        xy = _pairs(content["inst_centroid"]) + 0.5 if hovernet else read_detections(path)
+        xy = as_positions(content["inst_centroid"]) + 0.5 if hovernet else read_detections(path)
         table = pd.DataFrame(xy, columns=["x", "y"])
         for column, key in ("id", "inst_uid"), ("class", "inst_type"):
             if key in content:

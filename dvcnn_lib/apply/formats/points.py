@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from dvcnn_lib.apply.formats.picture import Picture
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io.picture import Picture
 
 MAX_ROWS = 10_000_000
 _SLACK = 2.0  # pixels that a point may lie outside its image

@@ -18,9 +18,9 @@ from PIL import Image
 
 from dvcnn_lib import IncompleteError, evaluate, predict
 from dvcnn_lib.apply import progress, tiles
-from dvcnn_lib.data.mosaic import write_slide
-from dvcnn_lib.io import slides
-from dvcnn_lib.io.images import open_image
+from dvcnn_lib.apply.formats import slides
+from dvcnn_lib.apply.formats.images import open_image
+from dvcnn_lib.apply.formats.mosaic import write_slide
 
 SIZE = 1024, 704
 

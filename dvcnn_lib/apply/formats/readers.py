@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from dvcnn_lib.apply.formats import tables
+from dvcnn_lib.apply.formats.points import Points
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io import tables
-from dvcnn_lib.io.files import files_below
-from dvcnn_lib.io.points import Points
+from dvcnn_lib.files import files_below
 
 _TEXT = (".csv", ".tsv", ".geojson", ".json")
 ENDINGS = (*_TEXT, *(f"{ending}.gz" for ending in _TEXT), ".txt", ".mat", ".parquet")
@@ -37,7 +37,7 @@ def read_text(path: Path) -> str:
 def read_points(path: Path) -> Points:
     """The nuclei of one file."""
     if path.suffix.lower() == ".mat":
-        from dvcnn_lib.io import matlab
+        from dvcnn_lib.apply.formats import matlab
 
         return matlab.read_points(path)
     if path.suffix.lower() == ".parquet":
@@ -48,7 +48,7 @@ def read_points(path: Path) -> Points:
         return tables.from_frame(frame, str(path))
     text = read_text(path)
     if path.name.lower().removesuffix(".gz").endswith("json"):
-        from dvcnn_lib.io import geojson
+        from dvcnn_lib.apply.formats import geojson
 
         return geojson.read_points(text, str(path))
     return tables.read_text(text, str(path))

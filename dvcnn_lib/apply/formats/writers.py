@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from dvcnn_lib.io.files import atomic
-from dvcnn_lib.io.tables import FORMULA
+from dvcnn_lib.apply.formats.tables import FORMULA
+from dvcnn_lib.files import atomic
 
 
 def _as_text(column: pd.Series) -> pd.Series:

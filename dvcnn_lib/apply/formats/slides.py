@@ -8,8 +8,8 @@ from pathlib import Path
 import openslide
 from PIL import Image
 
+from dvcnn_lib.apply.formats.picture import Box, Picture, microscope_scale, on_white
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io.picture import Box, Picture, microscope_scale, on_white
 
 
 @lru_cache(maxsize=1)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dvcnn_lib.data.crops import CELL
+from dvcnn_lib.detection.crops import CELL
 
 GRID = 16  # the network's coarsest stride
 REACH = 144  # no pixel further away than this changes a nucleus's position or class

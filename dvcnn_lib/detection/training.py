@@ -7,10 +7,10 @@ import keras
 import numpy as np
 import pandas as pd
 
-from dvcnn_lib.data import crops
 from dvcnn_lib.data.crc import Dataset
+from dvcnn_lib.detection import crops, maps
 from dvcnn_lib.experiments import training
-from dvcnn_lib.models import context, maps
+from dvcnn_lib.models import context
 
 
 def fit(

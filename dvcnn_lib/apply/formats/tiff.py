@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
+from dvcnn_lib.apply.formats.picture import microscope_scale
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io.picture import microscope_scale
 
 _MICRONS = {
     "nm": 1e-3,

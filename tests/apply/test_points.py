@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 
 from dvcnn_lib import InputError
+from dvcnn_lib.apply.formats import tables
 from dvcnn_lib.apply.inputs import gather
-from dvcnn_lib.io import tables
 
 XY = [[10.5, 20.25], [300, 150.5]]  # on a.png, which is 320 x 160 at 0.5 µm per pixel
 

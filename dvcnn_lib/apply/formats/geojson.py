@@ -11,9 +11,9 @@ import shapely
 from PIL import ImageColor
 from shapely.geometry import mapping, shape
 
+from dvcnn_lib.apply.formats.points import Points
+from dvcnn_lib.data.colours import colours
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io.colours import colours
-from dvcnn_lib.io.points import Points
 
 Json = dict[str, Any]
 _QUPATH_KEYS = {

@@ -9,7 +9,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from dvcnn_lib.io.files import atomic
+from dvcnn_lib.files import atomic
 
 _TILE, _GLASS = 256, (243, 243, 243)
 Piece = tuple[np.ndarray, int, int]  # pixels, left, top

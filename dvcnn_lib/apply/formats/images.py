@@ -12,9 +12,9 @@ import numpy as np
 from PIL import Image
 from PIL.ImageFile import ImageFile
 
+from dvcnn_lib.apply.formats.picture import Box, Picture, microscope_scale, on_white
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io.files import files_below
-from dvcnn_lib.io.picture import Box, Picture, microscope_scale, on_white
+from dvcnn_lib.files import files_below
 
 TIFF = (".tif", ".tiff")
 SLIDES = (".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".dcm")
@@ -90,7 +90,7 @@ def _decoded(path: Path, modified: int) -> np.ndarray | Image.Image:
     _decoded.cache_clear()  # free the last image before decoding this one
     with _reading():
         if path.suffix.lower() in TIFF:
-            from dvcnn_lib.io import tiff
+            from dvcnn_lib.apply.formats import tiff
 
             return _in_colour(_eight_bit(tiff.pixels(path)))
         with path.open("rb") as file:
@@ -133,11 +133,11 @@ def open_image(path: Path) -> Picture:
     with _reading():
         ending, tiled, mpp = path.suffix.lower(), False, None
         if ending in TIFF:
-            from dvcnn_lib.io import tiff
+            from dvcnn_lib.apply.formats import tiff
 
             size, mpp, bits, tiled = tiff.header(path)
         if tiled or ending in SLIDES:
-            from dvcnn_lib.io import slides
+            from dvcnn_lib.apply.formats import slides
 
             if not tiled or slides.openslide.OpenSlide.detect_format(path):
                 return slides.open_slide(path, mpp)

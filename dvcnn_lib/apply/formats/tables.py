@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from dvcnn_lib.apply.formats.points import MAX_ROWS, Points, Unit
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.io.points import MAX_ROWS, Points, Unit
 
 #: The names of the x and y columns, and their unit. The first pair that a table has is used.
 _POSITIONS: list[tuple[str, str, Unit | None]] = [

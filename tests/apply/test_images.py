@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from dvcnn_lib import InputError
-from dvcnn_lib.io import images, picture
+from dvcnn_lib.apply.formats import images, picture
 
 RGB = np.random.default_rng(0).integers(6, size=(40, 70, 3), dtype=np.uint8) * 51
 DEEP = RGB.astype(np.uint16)
