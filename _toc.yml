@@ -1,6 +1,9 @@
 format: jb-book
 root: notebooks/00_verdict
 parts:
+  - caption: Use it
+    chapters:
+      - file: book/start
   - caption: The method
     chapters:
       - file: notebooks/01_data
@@ -31,5 +34,6 @@ parts:
       - file: book/formats
       - file: book/records
       - file: book/speed
+      - file: book/commands
       - file: book/api
       - file: book/bibliography

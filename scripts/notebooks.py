@@ -2,8 +2,7 @@
 
     python scripts/notebooks.py [notebooks/NN_name.py ...]
 
-It first copies the repository's address from `_config.yml` into the sources and the README,
-and brings the README's table up to date.
+It first brings the README's table up to date.
 """
 
 import os
@@ -15,24 +14,11 @@ from pathlib import Path
 
 import jupytext
 import nbformat
-import yaml
 from nbclient import NotebookClient
 
 from dvcnn_lib.data import sources
 from dvcnn_lib.paths import ROOT
 from dvcnn_lib.report import tables
-
-
-def stamp(file: Path) -> None:
-    """Write the repository's address into Colab links and install commands."""
-    config = yaml.safe_load((ROOT / "_config.yml").read_text(encoding="utf-8"))
-    repository = config["repository"]["url"].removeprefix("https://github.com/")
-    text = re.sub(
-        r"(?<=github\.com/|com/github/)[\w.-]+/[\w.-]+",
-        repository,
-        file.read_text(encoding="utf-8"),
-    )
-    file.write_text(text, encoding="utf-8")
 
 
 def remake(source: Path) -> None:
@@ -54,13 +40,12 @@ def main() -> None:
     """Remake the given notebooks, or all."""
     if sources.dataset().synthetic:
         raise SystemExit("Committed outputs come from the real data. Set DVCNN_DATA.")
-    stamp(readme := ROOT / "README.md")
+    readme = ROOT / "README.md"
     table = tables.headline().to_markdown(disable_numparse=True) + "\n"
     text = re.sub(r"\| Weighted F1.*\n(\|.*\n)+", table, readme.read_text(encoding="utf-8"))
     readme.write_text(text, encoding="utf-8")
     for source in [Path(name) for name in sys.argv[1:]] or sorted(ROOT.glob("notebooks/*.py")):
         start = time.perf_counter()
-        stamp(source)
         remake(source)
         print(f"{source.name}: {time.perf_counter() - start:.0f} s", flush=True)
 

@@ -9,7 +9,6 @@ from functools import partial
 import jupytext
 import nbformat
 import pytest
-import yaml
 from distributed import LocalCluster
 
 from dvcnn_lib import InputError, cluster
@@ -33,14 +32,6 @@ def test_a_notebook_is_its_source_executed_on_the_real_data(source):
         assert "Synthetic stand-in" not in str(cell.outputs)
         if any("image/png" in output.get("data", {}) for output in cell.outputs):
             assert cell.metadata.mystnb.image.alt
-    address = yaml.safe_load((ROOT / "_config.yml").read_text(encoding="utf-8"))["repository"][
-        "url"
-    ]
-    assert f"git+{address}" in executed[2].source
-    assert (
-        f"{address.removeprefix('https://github.com')}/blob/main/notebooks/{source.stem}.ipynb"
-        in executed[1].source
-    )
 
 
 @pytest.mark.parametrize(

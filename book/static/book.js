@@ -1,0 +1,36 @@
+// Two things that the theme lacks: figures that open larger, and tables that fit a phone.
+
+// A click or Enter opens the figure over the page. Another click, or Escape, closes it.
+function makeEnlargeable(image) {
+  function enlarge() {
+    const dialog = document.createElement("dialog");
+    dialog.className = "enlarged";
+    dialog.append(Object.assign(new Image(), { src: image.src, alt: image.alt }));
+    dialog.addEventListener("click", () => dialog.close());
+    dialog.addEventListener("close", () => dialog.remove());
+    document.body.append(dialog);
+    dialog.showModal();
+  }
+  image.tabIndex = 0;
+  image.addEventListener("click", enlarge);
+  image.addEventListener("keydown", (event) => event.key === "Enter" && enlarge());
+}
+
+// A table that is too wide becomes one block for each row, with the column's name by each value.
+function makeStackable(table) {
+  const names = [...table.tHead.rows[0].cells].map((cell) => cell.textContent.trim());
+  for (const cell of table.querySelectorAll("tbody :is(td, th)")) {
+    cell.dataset.column = names[cell.cellIndex] ?? "";
+  }
+  const frame = table.parentElement;
+  function fit() {
+    table.classList.remove("stacked");
+    table.classList.toggle("stacked", frame.scrollWidth > frame.clientWidth);
+  }
+  new ResizeObserver(() => requestAnimationFrame(fit)).observe(frame);
+}
+
+document.addEventListener("DOMContentLoaded", () => {
+  document.querySelectorAll("article img:not(a img)").forEach(makeEnlargeable);
+  document.querySelectorAll("article table:has(thead)").forEach(makeStackable);
+});
