@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from importlib.metadata import distribution
 from pathlib import Path
@@ -32,7 +33,7 @@ def public(url: str) -> str | None:
 
 def _remote(folder: Path) -> str:
     """The URL of a clone's `origin`. A repository around the folder is someone else's."""
-    if not (folder / ".git").exists():
+    if not ((folder / ".git").exists() and shutil.which("git")):
         return ""
     command = ["git", "remote", "get-url", "origin"]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False).stdout
