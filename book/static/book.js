@@ -1,4 +1,4 @@
-// Two things that the theme lacks: figures that open larger, and tables that fit a phone.
+// What the theme lacks: figures that open larger, tables that fit a phone, and useful excerpts.
 
 // A click or Enter opens the figure over the page. Another click, or Escape, closes it.
 function makeEnlargeable(image) {
@@ -7,6 +7,7 @@ function makeEnlargeable(image) {
     dialog.className = "enlarged";
     dialog.append(Object.assign(new Image(), { src: image.src, alt: image.alt }));
     dialog.addEventListener("click", () => dialog.close());
+    dialog.addEventListener("keydown", (event) => event.key === "Escape" && dialog.close());
     dialog.addEventListener("close", () => dialog.remove());
     document.body.append(dialog);
     dialog.showModal();
@@ -30,7 +31,14 @@ function makeStackable(table) {
   new ResizeObserver(() => requestAnimationFrame(fit)).observe(frame);
 }
 
+// Search quotes a page from its top, which holds the buttons and a list of headings. Skip those.
+function quoteArticlesOnly() {
+  const toText = Search.htmlToText;
+  Search.htmlToText = (html, anchor) => toText(html, anchor || "article");
+}
+
 document.addEventListener("DOMContentLoaded", () => {
   document.querySelectorAll("article img:not(a img)").forEach(makeEnlargeable);
   document.querySelectorAll("article table:has(thead)").forEach(makeStackable);
+  if (document.getElementById("search-results")) quoteArticlesOnly();
 });
