@@ -1,14 +1,14 @@
 """Seconds per mm²: `context` against StarDist, and then every model of the book.
 
-Needs the `benchmark` extra. Weights do not change a network's time, so the others' are random.
+Needs the `benchmark` extra.
 """
 
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from unittest import mock
 
-import keras
 import numpy as np
 from PIL import Image
 from stardist.models import Config2D, StarDist2D
@@ -17,10 +17,18 @@ from timing import montage, save, timed
 import dvcnn_lib
 from dvcnn_lib.apply import tiles
 from dvcnn_lib.data import crc, sources
-from dvcnn_lib.experiments import classical, stages
-from dvcnn_lib.experiments.protocol import CLASSICAL, configure
-from dvcnn_lib.models import baselines, dvcnn, export, hardware, runtime
-from dvcnn_lib.models.architecture import VIEWS, Architecture
+from dvcnn_lib.experiments import folds, matrix, runner
+from dvcnn_lib.experiments.methods import MODELS
+from dvcnn_lib.experiments.protocol import configure
+from dvcnn_lib.models import runtime
+
+PATCH_MODELS = (
+    *matrix.PLAIN_BRANCHES,
+    *matrix.STAGES,
+    *matrix.BASELINES,
+    "global-uncropped",
+    "vgg16",
+)
 
 
 def against_stardist(pixels: np.ndarray) -> float:
@@ -49,28 +57,19 @@ def against_stardist(pixels: np.ndarray) -> float:
     return seconds["context from file to file, as it ships"]
 
 
-def network(name: str) -> keras.Model:
-    """An untrained patch network on the fast path."""
-    with hardware.precision(hardware.fast_precision()):
-        if name == "dual":
-            return export.build(name, 4, Architecture())
-        return {"sspp": baselines.softmax_cnn, "vgg16": baselines.vgg16}.get(
-            name, partial(dvcnn.branch, name)
-        )(4)
-
-
 def main() -> None:
     """Patch models are timed as the experiments run them, on the nuclei of five images."""
     data = sources.dataset()
     seconds = {"context": against_stardist(montage(data, 4)[0])}
     nuclei = data.nuclei[data.nuclei.image.isin([f"img{n}" for n in range(10, 100, 20)])]
     per_mm2 = len(data.centres) / (100 * (500 * crc.MPP / 1000) ** 2)
-    for name in *VIEWS, "nep", *CLASSICAL[1:]:
-        config = configure("four-class", "by-image", name)
-        if name in CLASSICAL:
-            classify = classical.fitted(config, data, nuclei)
-        else:
-            classify = partial(stages.classify, network(config.network), config, data)
+    for name in PATCH_MODELS:
+        # Weights do not change the time, so one short epoch on these nuclei will do.
+        config = configure("four-class", "all", name, profile="quick")
+        config = replace(config, epochs=min(config.epochs, 1))
+        with tempfile.TemporaryDirectory() as scratch:
+            ((fold, _),) = folds.divide(config, replace(data, nuclei=nuclei), Path(scratch))
+            classify = runner.fitter(MODELS[name])(config, fold).classify
         seconds[name] = timed(partial(classify, nuclei), 2)[0] / len(nuclei) * per_mm2
     save("models", [{"Model": name, "Seconds per mm²": round(s, 2)} for name, s in seconds.items()])
 

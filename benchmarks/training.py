@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -20,7 +19,7 @@ import numpy as np
 from timing import save
 
 from dvcnn_lib.data import sources
-from dvcnn_lib.experiments import metrics, runner, speed, training
+from dvcnn_lib.experiments import metrics, runner, survey, training
 from dvcnn_lib.experiments.protocol import configure
 from dvcnn_lib.models import dvcnn, hardware
 
@@ -61,7 +60,7 @@ def rates() -> list[float]:
     )
     slow.fit(patches, patches[:, 0, 0, 0] % 4, batch_size=256, verbose=0, callbacks=[clock])
     steady = 256 / float(np.median(np.diff(ends)))  # without its start and its end
-    return [steady, speed.samples_per_second(fast, batches=6)]
+    return [steady, survey.samples_per_second(fast, batches=6)]
 
 
 def accuracy() -> None:
@@ -70,11 +69,7 @@ def accuracy() -> None:
     for name, path in ("Plain float32", plain), ("Fast path", ExitStack):
         rows.append({"Shortened runs": name})
         for seed in range(3):
-            config = replace(
-                configure("four-class", "validation", "local-mc", seed, "quick"),
-                epochs=5,
-                drop_epoch=3,
-            )
+            config = configure("four-class", "validation", "local-mc", seed, "quick", epochs=5)
             with path(), tempfile.TemporaryDirectory() as out:
                 scores = metrics.scores(runner.run(config, data, Path(out)).predictions)
             rows[-1][f"Seed {seed}"] = f"{scores['accuracy']:.3f}"

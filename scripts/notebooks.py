@@ -18,7 +18,7 @@ from nbclient import NotebookClient
 
 from dvcnn_lib.data import sources
 from dvcnn_lib.paths import ROOT
-from dvcnn_lib.report import tables
+from dvcnn_lib.report import comparison
 
 
 def remake(source: Path) -> None:
@@ -41,7 +41,7 @@ def main() -> None:
     if sources.dataset().synthetic:
         raise SystemExit("Committed outputs come from the real data. Set DVCNN_DATA.")
     readme = ROOT / "README.md"
-    table = tables.headline().to_markdown(disable_numparse=True) + "\n"
+    table = comparison.headline().to_markdown(disable_numparse=True) + "\n"
     text = re.sub(r"\| Weighted F1.*\n(\|.*\n)+", table, readme.read_text(encoding="utf-8"))
     readme.write_text(text, encoding="utf-8")
     for source in [Path(name) for name in sys.argv[1:]] or sorted(ROOT.glob("notebooks/*.py")):

@@ -18,9 +18,10 @@ from PIL import Image
 
 import dvcnn_lib
 from dvcnn_lib.data import crc, sources
-from dvcnn_lib.detection import crops
-from dvcnn_lib.experiments import measures, records, runner, stages
+from dvcnn_lib.detection import method, restaining
+from dvcnn_lib.experiments import folds, measures, records, stages
 from dvcnn_lib.experiments.protocol import configure
+from dvcnn_lib.experiments.provenance import provenance
 from dvcnn_lib.models import export, store
 from dvcnn_lib.paths import PACKAGE, RESULTS
 
@@ -29,38 +30,37 @@ STROMAL = {"stromal": ["fibroblast", "others"]}
 #: What is done to each image, and the µm per pixel that the model is told.
 CONDITIONS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], float]] = {
     "unchanged": (np.asarray, 0.5),
-    "haematoxylin × 1.5, eosin × 0.6": (lambda image: crops.restain(image, [1.5, 0.6, 1]), 0.5),
-    "haematoxylin × 0.6, eosin × 1.5": (lambda image: crops.restain(image, [0.6, 1.5, 1]), 0.5),
-    "JPEG quality 70": (lambda image: crops.jpeg(image, 70), 0.5),
+    "haematoxylin × 1.5, eosin × 0.6": (
+        lambda image: restaining.restain(image, [1.5, 0.6, 1]),
+        0.5,
+    ),
+    "haematoxylin × 0.6, eosin × 1.5": (
+        lambda image: restaining.restain(image, [0.6, 1.5, 1]),
+        0.5,
+    ),
+    "JPEG quality 70": (lambda image: restaining.jpeg(image, 70), 0.5),
     "scale 10% too small": (np.asarray, 0.45),
     "scale 10% too large": (np.asarray, 0.55),
 }
 
 
-def consep_counts(model: Path, folder: Path) -> dict[str, pd.DataFrame]:
-    """Confusion counts at the given centres and, if the model finds nuclei, of finding them."""
+def outcomes(model: Path, folder: Path, condition: str, finding: bool) -> pd.DataFrame:
+    """Label and prediction of each CoNSeP nucleus, at its given centre or by finding it."""
+    change, mpp = CONDITIONS[condition]
     truth = pd.read_csv(folder / "nuclei.csv")
-    tables = {}
-    for measure in ("consep", "consep-detection")[: 1 + store.load(model).finds_nuclei]:
-        counts = []
-        for condition, (change, mpp) in CONDITIONS.items():
-            parts = []
-            for name, nuclei in truth.groupby("image"):
-                image = change(
-                    np.asarray(Image.open(folder / "images" / f"{name}.png").convert("RGB"))
-                )
-                points = nuclei[["x", "y"]] if measure == "consep" else None
-                parts.append(
-                    dvcnn_lib.predict(image, points, mpp=mpp, model=model, units="px").assign(
-                        image=name
-                    )
-                )
-            outcomes = dvcnn_lib.evaluate(
-                pd.concat(parts), truth, by="position", merge=STROMAL
-            ).outcomes
-            counts.append(measures.count(outcomes, condition))
-        tables[measure] = pd.concat(counts)
-    return tables
+    parts = []
+    for name, nuclei in truth.groupby("image"):
+        image = np.asarray(Image.open(folder / "images" / f"{name}.png").convert("RGB"))
+        points = None if finding else nuclei[["x", "y"]]
+        predicted = dvcnn_lib.predict(change(image), points, mpp=mpp, model=model, units="px")
+        parts.append(predicted.assign(image=name))
+    return dvcnn_lib.evaluate(pd.concat(parts), truth, by="position", merge=STROMAL).outcomes
+
+
+def consep_counts(model: Path, folder: Path, finding: bool) -> pd.DataFrame:
+    """The counts of `outcomes` under every condition."""
+    counts = [measures.count(outcomes(model, folder, name, finding), name) for name in CONDITIONS]
+    return pd.concat(counts)
 
 
 def main() -> None:
@@ -75,9 +75,11 @@ def main() -> None:
     record = records.read(RESULTS / config.folder)
     if not (record and record.is_of(config, data.checksum)):
         raise SystemExit(f"Commit the record of this run first, in {RESULTS / config.folder}.")
-    model, _ = stages.trained(config, data, 0, args.out / "checkpoints")
+    ((fold, _),) = folds.divide(config, data, args.out / "checkpoints")
+    fit = method.fit if config.context else stages.fit_dual
+    model = fit(config, fold).network
     card = {
-        "network": config.network,
+        "network": config.stage,
         "architecture": asdict(config.architecture),
         "classes": config.classes,
         "mpp": crc.MPP,
@@ -85,12 +87,14 @@ def main() -> None:
         "threshold": config.context and config.context.threshold,
         "temperature": config.context.temperature if config.context else 1.0,
         "provenance": {"record": config.folder.as_posix(), "fold": 0, "nuclei": len(data.nuclei)}
-        | runner.provenance(),
+        | provenance(),
     }
     folder = (PACKAGE / "shipped" if args.model in store.SHIPPED else args.out) / args.model
-    store.save(export.export(model, card), folder)
-    for name, table in consep_counts(folder, args.consep).items():
-        records.write_table(record.folder, name, table)
+    export.save(model, card, folder)
+    records.write_table(record.folder, "consep", consep_counts(folder, args.consep, finding=False))
+    if store.load(folder).finds_nuclei:
+        counts = consep_counts(folder, args.consep, finding=True)
+        records.write_table(record.folder, "consep-detection", counts)
 
 
 if __name__ == "__main__":

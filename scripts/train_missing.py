@@ -16,22 +16,29 @@ from dvcnn_lib.data import sources
 from dvcnn_lib.experiments import matrix, records
 from dvcnn_lib.paths import RESULTS, ROOT
 
+ONE_SEED_ONLY = ("validation", "all")
+
 
 def complete(task: matrix.Task) -> None:
-    """Make one task's missing runs."""
-    for config in task.configs():
-        if not records.read(RESULTS / config.folder):
-            from dvcnn_lib.experiments.runner import run
+    """Make one task's runs, if any is missing.
 
-            record = run(config, sources.dataset(), ROOT / "runs" / "paper")
-            shutil.copytree(record.folder, RESULTS / config.folder, dirs_exist_ok=True)
-            print(f"\nAdded {config.folder}", flush=True)
+    Its models share their trained weights, so they are all recorded anew: a `dual` never stands
+    beside branches that it did not start from.
+    """
+    if all(records.read(RESULTS / config.folder) for config in task.configs()):
+        return
+    from dvcnn_lib.experiments.runner import run  # late, so that each worker loads its own Keras
+
+    for config in task.configs():
+        record = run(config, sources.dataset(), ROOT / "runs" / "paper")
+        shutil.copytree(record.folder, RESULTS / config.folder, dirs_exist_ok=True)
+        print(f"\nRecorded {config.folder}", flush=True)
 
 
 def main() -> None:
     """Work through the matrix, seed by seed."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--seeds", type=int, default=1, help="of every model, at least")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     args = parser.parse_args()
     if sources.locate() is None:
@@ -40,16 +47,12 @@ def main() -> None:
         os.environ.update(
             TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1", OMP_NUM_THREADS="1"
         )
-    repeatable = [
-        task for task in matrix.PAPER if not task.seed and task.split not in ("validation", "all")
-    ]
+    tasks = list(matrix.PAPER)
+    repeatable = [task for task in tasks if task.seed == 0 and task.split not in ONE_SEED_ONLY]
+    for seed in range(1, args.seeds):
+        tasks += [replace(task, seed=seed) for task in repeatable]
     with ProcessPoolExecutor(args.workers) as pool:
-        list(pool.map(complete, matrix.PAPER))
-        list(
-            pool.map(
-                complete, [replace(t, seed=s) for s in range(1, args.seeds) for t in repeatable]
-            )
-        )
+        list(pool.map(complete, dict.fromkeys(tasks)))
 
 
 if __name__ == "__main__":

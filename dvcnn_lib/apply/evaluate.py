@@ -11,6 +11,7 @@ import pandas as pd
 from dvcnn_lib.apply.formats import readers, tables
 from dvcnn_lib.apply.inputs import Paths, image_key, log, read_tables
 from dvcnn_lib.detection.matching import MISSING, RADIUS, UNLABELLED, match, outcomes
+from dvcnn_lib.detection.metrics import detection_scores
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.experiments import metrics
 
@@ -212,7 +213,5 @@ def evaluate(
         if set(pairs.label) <= set(metrics.classes_of(pairs)):
             scores = {"AUC": metrics.multiclass_auc(*metrics.arrays(pairs))} | scores
     if len(table) > len(found) or not scores:
-        scores |= {
-            k: float(v) for k, v in metrics.detection_scores(table, np.ones(len(table))).items()
-        }
+        scores |= {k: float(v) for k, v in detection_scores(table, np.ones(len(table))).items()}
     return Evaluation(scores, table, matched_by)

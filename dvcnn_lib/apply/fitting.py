@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import keras
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
@@ -11,24 +11,30 @@ from scipy.spatial import KDTree
 from dvcnn_lib.data import patches
 from dvcnn_lib.data.crc import Dataset
 from dvcnn_lib.detection import crops, maps
+from dvcnn_lib.detection import training as context_training
 from dvcnn_lib.detection.matching import RADIUS
-from dvcnn_lib.experiments.protocol import cosine_rates
-from dvcnn_lib.models import runtime, store
-from dvcnn_lib.models.architecture import VIEWS, Architecture
+from dvcnn_lib.experiments import training
+from dvcnn_lib.experiments.methods import MODELS
+from dvcnn_lib.models import context, export, hardware, runtime, store
 
-if TYPE_CHECKING:
-    import keras
+CONTEXT_RECIPE = MODELS["context"].settings
+CONTEXT_FINE_TUNING_RATE = 7e-4  # random weights start at the recipe's own rate
+NUCLEI_PER_CROP = 24
+CROPS_PER_EPOCH = (64, 800)  # the fewest and the most
+DUAL_RATE = 1e-3
+DUAL_BATCH_SIZE = 64
 
 
 def _with_found_centres(data: Dataset, finder: store.Saved) -> Dataset:
     """Add the nuclei that `finder` sees, so that unlabelled ones are not learnt as background."""
-    network, tables = runtime.compile_network(finder), [data.centres]
+    network = runtime.compile_network(finder)
+    tables = [data.centres]
     for scene, given in data.centres.groupby("image"):
-        found = maps.find(maps.compute(network, data.images[str(scene)]), finder.card["threshold"])
+        logits = maps.compute(network, data.images[str(scene)])
+        found = maps.find(logits, finder.card["threshold"])
         distance, _ = KDTree(given[["x", "y"]]).query(found)
-        tables.append(
-            pd.DataFrame(found[distance > RADIUS], columns=["x", "y"]).assign(image=scene)
-        )
+        further = pd.DataFrame(found[distance > RADIUS], columns=["x", "y"])
+        tables.append(further.assign(image=scene))
     return replace(data, centres=pd.concat(tables))
 
 
@@ -40,30 +46,27 @@ def fit(
     epochs: int,
     seed: int,
     checkpoint: Path,
-) -> "keras.Model":
+) -> keras.Model:
     """Train on `data`, from the weights of `source` or, if `fresh`, from random ones."""
-    import keras
-
-    from dvcnn_lib.detection import training as context_training
-    from dvcnn_lib.experiments import training
-    from dvcnn_lib.models import export, hardware
-
     keras.utils.set_random_seed(seed)
     with hardware.precision(hardware.fast_precision()):
         if fresh:
-            model = export.build("context", len(classes), Architecture(), crops.SIDE)
+            network = context.context(len(classes), crops.SIDE)
         else:
-            model = export.rebuild(source, classes, crops.SIDE)
-        if source.finds_nuclei:
-            n_crops = int(np.clip(len(data.nuclei) / 24, 64, 800))
-            rates = cosine_rates(2e-3 if fresh else 7e-4, epochs)
-            data = _with_found_centres(data, source)
-            return context_training.fit(
-                model, data, data.nuclei, classes, n_crops, rates, 8, [seed], checkpoint
-            )[0]
-    numbers = pd.Index(classes).get_indexer(data.nuclei.label)
-    draw = training.patch_epoch(patches.windows(data.images, data.nuclei), numbers, VIEWS["dual"])
-    training.fit(
-        training.compile_classifier(model), draw, cosine_rates(1e-3, epochs), 64, [seed], checkpoint
-    )
-    return model
+            network = export.rebuild(source, classes, crops.SIDE)
+    labels = pd.Index(classes).get_indexer(data.nuclei.label)
+
+    if source.finds_nuclei:
+        rate = CONTEXT_RECIPE["rate"] if fresh else CONTEXT_FINE_TUNING_RATE
+        rates = context_training.cosine_rates(rate, epochs)
+        schedule = training.Schedule(rates, CONTEXT_RECIPE["batch_size"], [seed], checkpoint)
+        n_crops = int(np.clip(len(labels) / NUCLEI_PER_CROP, *CROPS_PER_EPOCH))
+        data = _with_found_centres(data, source)
+        context_training.fit(network, data, data.nuclei, labels, n_crops, schedule)
+    else:
+        rates = context_training.cosine_rates(DUAL_RATE, epochs)
+        schedule = training.Schedule(rates, DUAL_BATCH_SIZE, [seed], checkpoint)
+        windows = patches.windows(data.images, data.nuclei)
+        draw = training.patch_epoch(windows, labels, training.view_sizes(network))
+        training.fit(training.compile_classifier(network), draw, schedule)
+    return network

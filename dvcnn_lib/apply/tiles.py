@@ -21,7 +21,7 @@ from dvcnn_lib.detection import maps
 from dvcnn_lib.detection.maps import GRID
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.models import runtime, store
-from dvcnn_lib.models.architecture import VIEWS
+from dvcnn_lib.models.architecture import GLOBAL, LOCAL
 
 TILE = 2048  # a multiple of GRID
 _BATCH = 64
@@ -151,13 +151,10 @@ def classify(
     """(N, classes) probabilities at `xy`, in an image at the model's scale."""
     if saved.finds_nuclei:
         return maps.classify(maps.compute(network, pixels), xy, saved.card["temperature"])
-    sizes, parts = VIEWS[saved.card["network"]], []
+    parts = []
     for start in range(0, len(xy), 8192):
-        windows = patches.cut(pixels, xy[start : start + 8192])
-        parts += [
-            network(*patches.views(windows[i : i + _BATCH], sizes))
-            for i in range(0, len(windows), _BATCH)
-        ]
+        views = patches.views(patches.cut(pixels, xy[start : start + 8192]), [LOCAL, GLOBAL])
+        parts.append(patches.classify_in_batches(network, views, _BATCH))
     return np.concatenate(parts)
 
 

@@ -9,14 +9,14 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from dvcnn_lib.apply import fitting, labels
+from dvcnn_lib.apply import labels
 from dvcnn_lib.apply.evaluate import Evaluation, evaluate
 from dvcnn_lib.apply.formats.points import Unit
 from dvcnn_lib.apply.inputs import Paths, gather, log
 from dvcnn_lib.apply.tiles import classify
 from dvcnn_lib.data.crc import Dataset
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.files import check_writable, digest
+from dvcnn_lib.files import check_writable, digest, write_json
 from dvcnn_lib.models import runtime, store
 
 EPOCHS = 30
@@ -98,8 +98,9 @@ def train(
             f"{held.sum():,}",
             ", ".join(held_out),
         )
-        from dvcnn_lib.experiments.runner import provenance
-        from dvcnn_lib.models.export import export
+        from dvcnn_lib.apply import fitting
+        from dvcnn_lib.experiments.provenance import provenance
+        from dvcnn_lib.models import export
 
         model = fitting.fit(
             source,
@@ -125,11 +126,11 @@ def train(
             "seed": seed,
         }
         card["provenance"] |= {"nuclei": len(data.nuclei), "held_out": held_out} | provenance()
-        saved = export(model, card)
+        saved = export.save(model, card, folder)
         if saved.finds_nuclei:
             truth = pd.Index(classes).get_indexer(validation.nuclei.label)
             saved.card["temperature"] = _temperature(_probabilities(saved, validation), truth)
-        store.save(saved, folder)
+        write_json(folder / store.CARD, saved.card)
         saved = store.load(folder)
     shutil.rmtree(folder / ".checkpoints", ignore_errors=True)
 

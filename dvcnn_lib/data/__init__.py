@@ -1,1 +1,1 @@
-"""The data set, its splits, patches and augmentation."""
+"""The paper's data set, its splits, and the patches that its networks see."""

@@ -31,7 +31,7 @@ def _fetch(url: str, file: Path, advice: str) -> None:
 
 
 def from_owners(folder: Path) -> Path:
-    """Download the owners' zip into `folder`, unless it is there."""
+    """Download the owners' zip into `folder`, unless it is there. Returns the zip."""
     file = folder / OWNERS.rpartition("/")[2]
     advice = (
         "Sign in and download it in a browser, then run `dvcnn data PATH` on the zip. "
@@ -46,15 +46,13 @@ def from_owners(folder: Path) -> Path:
 
 
 def from_mirror(folder: Path) -> Path:
-    """Download each file of the public copy that is not yet intact below `folder`."""
+    """Download each file of the public copy that is not yet intact. Returns their folder."""
     folder = folder / "CRCHistoPhenotypes"
-    for image, row in tqdm(list(crc.manifest().iterrows()), "Downloading", unit="image"):
+    for image in tqdm(crc.manifest().index, "Downloading", unit="image"):
+        address = f"{MIRROR}/{crc.manifest().at[image, 'part']}/{image}"
         for part in crc.PARTS:
-            file = folder / str(image) / crc.file_names(str(image), part)[0]
-            if crc.verified([file], str(image), part) is None:
-                _fetch(
-                    f"{MIRROR}/{row.part}/{image}/{file.name}",
-                    file,
-                    "The same command continues from here.",
-                )
+            name = crc.file_names(image, part)[0]
+            file = folder / image / name
+            if crc.verified([file], image, part) is None:
+                _fetch(f"{address}/{name}", file, "The same command continues from here.")
     return folder

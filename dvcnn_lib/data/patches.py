@@ -1,32 +1,53 @@
 """Square patches round nuclei, and their rotations and flips."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-#: Both views are cut from one window. Its side is odd, so turning it keeps the centre in place.
+from dvcnn_lib.errors import InputError
+
+#: The side in pixels of the window from which the paper's two views are cut.
 WINDOW = 37
+ORIENTATIONS = 8  # four quarter turns of a patch, and four of its mirror image
 
 Edge = Literal["reflect", "edge", "constant"]  # as in `numpy.pad`
+
+
+def window_for(sizes: Sequence[int]) -> int:
+    """The side in pixels of the smallest window that holds views of all these sizes.
+
+    It is odd, so that turning the window leaves the nucleus's centre in place.
+    """
+    largest = max(sizes)
+    return largest if largest % 2 else largest + 1
 
 
 def cut(
     image: np.ndarray, xy: np.ndarray, size: int = WINDOW, edge: Edge = "reflect"
 ) -> np.ndarray:
-    """(N, size, size, 3) patches with the pixel under each (x, y) at index `size // 2`.
+    """Cut a square from one image round each position.
 
-    Beyond its edges the image is mirrored, also for centres that lie outside it.
+    Args:
+        image: (height, width, 3) pixels.
+        xy: (N, 2) x and y in pixels. They may lie outside the image.
+        size: The squares' side in pixels.
+        edge: How the image goes on beyond its edges, as in `numpy.pad`. By default it is mirrored.
+
+    Returns:
+        (N, size, size, 3) patches, with the pixel under each position at index `size // 2`.
     """
-    corner = np.floor(xy[:, ::-1]).astype(int) - size // 2  # row, column
-    before = -corner.min(axis=0, initial=0)
-    after = (corner + size - image.shape[:2]).max(axis=0, initial=0)
-    if not len(xy):
+    if len(xy) == 0:
         return np.empty((0, size, size, 3), image.dtype)
-    padded = np.pad(image, [*zip(before, after, strict=True), (0, 0)], mode=edge)
-    rows, columns = (corner + before).T
+    centres = np.floor(xy[:, ::-1]).astype(int)  # row, column
+    corners = centres - size // 2
+    pad_before = -corners.min(axis=0, initial=0)
+    pad_after = (corners + size - image.shape[:2]).max(axis=0, initial=0)
+    padding = [(pad_before[0], pad_after[0]), (pad_before[1], pad_after[1]), (0, 0)]
+    padded = np.pad(image, padding, mode=edge)
+    rows, columns = (corners + pad_before).T
     return sliding_window_view(padded, (size, size, 3))[rows, columns, 0]
 
 
@@ -36,7 +57,7 @@ def windows(
     size: int = WINDOW,
     edge: Edge = "reflect",
 ) -> np.ndarray:
-    """One patch for each row (image, x, y) of `nuclei`, in their order."""
+    """`cut` for many images: (N, size, size, 3) uint8, for the rows (image, x, y) of `nuclei`."""
     patches = np.empty((len(nuclei), size, size, 3), np.uint8)
     xy = nuclei[["x", "y"]].to_numpy(float)
     for image, rows in nuclei.groupby("image").indices.items():
@@ -45,23 +66,55 @@ def windows(
 
 
 def orient(patches: np.ndarray, orientation: int) -> np.ndarray:
-    """Orientations 0 to 3 are quarter turns, and 4 to 7 the same of the mirror image."""
-    return np.rot90(patches[:, :, ::-1] if orientation >= 4 else patches, orientation, axes=(1, 2))
+    """Turn (N, side, side, 3) patches alike: 0 to 3 are quarter turns, and 4 to 7 mirror first."""
+    mirrored, quarter_turns = divmod(orientation, 4)
+    if mirrored:
+        patches = patches[:, :, ::-1]
+    return np.rot90(patches, quarter_turns, axes=(1, 2))
 
 
 def augment(patches: np.ndarray, orientations: np.ndarray) -> np.ndarray:
-    """Give each of the (N, side, side, channels) patches its own orientation."""
+    """Give each of the (N, side, side, 3) patches its own of the (N,) orientations, 0 to 7."""
     result = np.empty_like(patches)
-    for orientation in range(8):
+    for orientation in range(ORIENTATIONS):
         chosen = orientations == orientation
         result[chosen] = orient(patches[chosen], orientation)
     return result
 
 
 def views(patches: np.ndarray, sizes: Sequence[int], centre_late: bool = True) -> list[np.ndarray]:
-    """The middle of each window at each size.
+    """Take the middle of each window, at each size.
 
-    An even patch has no middle pixel: the centre is at index 18 of 36, or 17 if not `centre_late`.
+    Args:
+        patches: (N, side, side, 3) windows, as `windows` cuts them.
+        sizes: The views' sides in pixels. None may be larger than the windows.
+        centre_late: An even view has no middle pixel. The centre is at index 18 of 36 if this is
+            true, and at index 17 if not.
+
+    Returns:
+        An (N, size, size, 3) array for each size.
     """
-    starts = [patches.shape[1] // 2 - (size if centre_late else size - 1) // 2 for size in sizes]
-    return [patches[:, a : a + n, a : a + n] for a, n in zip(starts, sizes, strict=True)]
+    side = patches.shape[1]
+    result = []
+    for size in sizes:
+        before_centre = size // 2 if centre_late else (size - 1) // 2
+        start = side // 2 - before_centre
+        stop = start + size
+        if size < 1 or start < 0 or stop > side:
+            raise InputError(
+                f"A view of {size} px does not fit in windows of {side} px. Cut them with "
+                "size=window_for(sizes)."
+            )
+        result.append(patches[:, start:stop, start:stop])
+    return result
+
+
+def classify_in_batches(
+    network: Callable[..., np.ndarray], inputs: Sequence[np.ndarray], batch_size: int
+) -> np.ndarray:
+    """(N, classes) probabilities from a network that takes a batch of each view in `inputs`."""
+    outputs = []
+    for start in range(0, len(inputs[0]), batch_size):
+        batch = [view[start : start + batch_size] for view in inputs]
+        outputs.append(network(*batch))
+    return np.concatenate(outputs)

@@ -1,87 +1,95 @@
-"""Training crops for `context`: turned, scaled, restained and blurred, with maps as targets."""
+"""Training crops for `context`: turned, scaled and restained, with maps as their targets."""
 
-import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageFilter
+from PIL import Image
 
-SIDE = 160
-CELL = 2  # pixels per cell of a map
+from dvcnn_lib.detection.restaining import other_laboratory
+from dvcnn_lib.detection.targets import targets
 
-# Optical density of haematoxylin and eosin (Ruifrok and Johnston 2001), and what neither explains.
-_STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])
-_DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
-_STENCIL = np.mgrid[-4:5, -4:5].reshape(2, -1).T
-
-
-def restain(
-    pixels: np.ndarray, amounts: Sequence[float] | np.ndarray, tint: np.ndarray | float = 0
-) -> np.ndarray:
-    """Multiply the amount of each of the three stains, and add `tint` to their (3, 3) colours."""
-    mix = np.linalg.inv(_STAINS) @ np.diag(amounts) @ (_STAINS + tint)
-    density = _DENSITY[pixels] @ mix.astype(np.float32)
-    return np.clip(256 * np.exp(-density) - 0.5, 0, 255).astype(np.uint8)
+SIDE = 160  # of a crop, in pixels
+NEAR_LABEL_CHANCE = 0.8  # the other crops lie anywhere in the image
+JITTER_PX = 48  # of a crop's middle, from its labelled nucleus
+MARGIN_PX = 48  # the least distance from a crop's middle to the image's edge
+LOG_SCALE = 0.17  # the most by which the scale changes,
+LOG_STRETCH = 0.06  # and each axis on its own
+BORDER_PX = 8  # a centre this far outside a crop still shows in its targets
+MIRROR_IMAGES = 9  # a point, and its images in the four edges and the four corners
 
 
-def jpeg(pixels: np.ndarray, quality: int) -> np.ndarray:
-    """The image after saving it as a JPEG."""
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=quality)
-    return np.asarray(Image.open(file))
+class Scene(NamedTuple):
+    """An image with its points, which are mirrored in its edges as its pixels are."""
 
-
-def _other_laboratory(crop: Image.Image, rng: np.random.Generator) -> np.ndarray:
-    """The crop as another stain, scanner and file format might give it."""
-    if rng.random() < 0.2:
-        crop = crop.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.0)))
-    elif rng.random() < 0.4:
-        crop = crop.filter(ImageFilter.UnsharpMask(1, int(rng.integers(40, 160)), 0))
-    strength = rng.uniform(0.2, 1)
-    amounts = np.exp(strength * (rng.normal(0, 0.25, 3) + rng.normal(0, 0.2)))
-    pixels = restain(np.asarray(crop), amounts, strength * rng.normal(0, 0.07, (3, 3)))
-    pixels = (pixels * rng.uniform(0.93, 1.03, 3).astype(np.float32)).clip(0, 255).astype(np.uint8)
-    return jpeg(pixels, int(rng.integers(55, 95))) if rng.random() < 0.25 else pixels
-
-
-def _nearest(xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each cell of a crop, the distance in pixels to the nearest point, and its number."""
-    n = SIDE // CELL
-    cells = (np.floor(xy / CELL).astype(int)[:, None] + _STENCIL).reshape(-1, 2)
-    point = np.repeat(np.arange(len(xy)), len(_STENCIL))
-    distance = np.hypot(*((cells + 0.5) * CELL - xy[point]).T)
-    inside = np.flatnonzero(((cells >= 0) & (cells < n)).all(axis=1))
-    order = inside[np.argsort(-distance[inside])]  # so the nearest is written last
-    distances, numbers = np.full((n, n), np.inf), np.full((n, n), -1)
-    column, row = cells[order].T
-    distances[row, column], numbers[row, column] = distance[order], point[order]
-    return distances, numbers
-
-
-def targets(centres: np.ndarray, labelled: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """(SIDE/4, SIDE/4, 8): for 2 x 2 cells, a bump round every centre, then the class or -1."""
-    bumps = np.exp(-(_nearest(centres)[0] ** 2) / (2 * 2.8**2))
-    distance, number = _nearest(labelled)
-    classes = np.append(labels, -1)[np.where(distance <= 3.5, number, -1)]
-    maps = np.stack([bumps, classes]).reshape(2, SIDE // 4, 2, SIDE // 4, 2)
-    return maps.transpose(1, 3, 0, 2, 4).reshape(SIDE // 4, SIDE // 4, 8).astype(np.float32)
+    pixels: np.ndarray  # (height, width, 3)
+    size: np.ndarray  # width, height
+    centres: np.ndarray  # (N, 2) x and y of every nucleus
+    labelled: np.ndarray  # (M, 2) those of the nuclei with a class
+    labels: np.ndarray  # (M,) their class numbers
 
 
 def _mirrored(xy: np.ndarray, size: np.ndarray) -> np.ndarray:
     """(9 N, 2): the points and their images in the edges of an image of `size`."""
-    x, y = np.stack([xy, -xy, 2 * size - xy]).transpose(2, 0, 1)
-    return np.stack(np.broadcast_arrays(x[:, None], y[None]), axis=-1).reshape(-1, 2)
-
-
-def _surroundings(image: np.ndarray, corner: np.ndarray) -> Image.Image:
-    """The square of twice a crop's side that starts at x, y = `corner`, mirrored at the edges."""
-    (left, top), (right, bottom) = corner, corner + 2 * SIDE
-    height, width, _ = image.shape
-    beyond = np.maximum(0, [(-top, bottom - height), (-left, right - width), (0, 0)])
-    return Image.fromarray(
-        np.pad(image[max(top, 0) : bottom, max(left, 0) : right], beyond, "symmetric")
+    reflections = [xy, -xy, 2 * size - xy]
+    return np.vstack(
+        [np.column_stack([a[:, 0], b[:, 1]]) for a in reflections for b in reflections]
     )
+
+
+def _surroundings(pixels: np.ndarray, corner: np.ndarray) -> Image.Image:
+    """The square of twice a crop's side that starts at x, y = `corner`, mirrored at the edges."""
+    left, top = corner
+    right, bottom = corner + 2 * SIDE
+    height, width, _ = pixels.shape
+    inside = pixels[max(top, 0) : bottom, max(left, 0) : right]
+    beyond = np.maximum(0, [(-top, bottom - height), (-left, right - width), (0, 0)])
+    return Image.fromarray(np.pad(inside, beyond, "symmetric"))
+
+
+def _random_middle(scene: Scene, nucleus: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    if rng.random() < NEAR_LABEL_CHANCE:
+        middle = nucleus + rng.uniform(-JITTER_PX, JITTER_PX, 2)
+    else:
+        middle = rng.uniform(0, scene.size)
+    margin = np.minimum(MARGIN_PX, scene.size / 2)
+    return middle.clip(margin, scene.size - margin)
+
+
+def _random_axes(rng: np.random.Generator) -> np.ndarray:
+    """(2, 2): its columns are a crop's two axes in the image, turned, scaled and maybe mirrored."""
+    angle = rng.uniform(0, 2 * np.pi)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    log_scale = rng.uniform(-LOG_SCALE, LOG_SCALE) + rng.uniform(-LOG_STRETCH, LOG_STRETCH, 2)
+    mirror = [rng.choice([-1, 1]), 1]
+    return turn * np.exp(log_scale) * mirror
+
+
+def _in_view(xy: np.ndarray) -> np.ndarray:
+    return (abs(xy - SIDE / 2) < SIDE / 2 + BORDER_PX).all(axis=1)
+
+
+def _random_crop(
+    scene: Scene, nucleus: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels and the targets of one crop, which is mostly near the x and y of `nucleus`."""
+    middle = _random_middle(scene, nucleus, rng)
+    axes = _random_axes(rng)
+    origin = middle - axes @ [SIDE / 2, SIDE / 2]
+
+    corner = middle.astype(int) - SIDE
+    affine = np.column_stack([axes, origin - corner]).ravel().tolist()
+    crop = _surroundings(scene.pixels, corner).transform(
+        (SIDE, SIDE), Image.Transform.AFFINE, affine, Image.Resampling.BILINEAR
+    )
+
+    to_crop = np.linalg.inv(axes).T
+    centres = (scene.centres - origin) @ to_crop
+    labelled = (scene.labelled - origin) @ to_crop
+    seen = _in_view(labelled)
+    maps = targets(centres[_in_view(centres)], labelled[seen], scene.labels[seen], SIDE)
+    return other_laboratory(crop, rng), maps
 
 
 def crop_epoch(
@@ -91,53 +99,40 @@ def crop_epoch(
     centres: pd.DataFrame,
     n_crops: int,
 ) -> Callable[[np.random.Generator], tuple[np.ndarray, np.ndarray]]:
-    """Epochs of crops from the images of `nuclei`: most round a labelled nucleus, some anywhere."""
-    xy, owner = nuclei[["x", "y"]].to_numpy(float), nuclei.image.to_numpy()
-    all_centres = {
-        name: group[["x", "y"]].to_numpy(float) for name, group in centres.groupby("image")
-    }
+    """A function that draws an epoch: (n_crops, 160, 160, 3) pixels, and their targets.
+
+    Args:
+        images: (height, width, 3) pixels, by name. Only the images of `nuclei` are used.
+        nuclei: `image`, `x` and `y` of the labelled nuclei.
+        labels: (N,) their class numbers.
+        centres: `image`, `x` and `y` of every nucleus, with or without a class.
+        n_crops: The crops in an epoch.
+    """
+    xy = nuclei[["x", "y"]].to_numpy(float)
+    owner = nuclei.image.to_numpy()
+    all_centres = {name: own[["x", "y"]].to_numpy(float) for name, own in centres.groupby("image")}
     scenes = {}
     for name, rows in nuclei.groupby("image").indices.items():
-        image = images[str(name)]
-        size = np.array(image.shape[1::-1])
-        every = _mirrored(all_centres.get(name, xy[rows]), size)
-        scenes[name] = image, size, every, _mirrored(xy[rows], size), np.tile(labels[rows], 9)
-    # Nuclei of crowded images and common classes come into view anyway.
-    chance = 1 / np.sqrt(
-        nuclei.groupby("image").image.transform("size").to_numpy() * np.bincount(labels)[labels]
-    )
+        pixels = images[str(name)]
+        height, width, _ = pixels.shape
+        size = np.array([width, height])
+        scenes[name] = Scene(
+            pixels,
+            size,
+            centres=_mirrored(all_centres.get(name, xy[rows]), size),
+            labelled=_mirrored(xy[rows], size),
+            labels=np.tile(labels[rows], MIRROR_IMAGES),
+        )
 
-    def crop(row: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        image, size, every, labelled, classes = scenes[owner[row]]
-        middle = xy[row] + rng.uniform(-48, 48, 2) if rng.random() < 0.8 else rng.uniform(0, size)
-        margin = np.minimum(SIDE * 0.3, size / 2)
-        middle = middle.clip(margin, size - margin)
-        angle = rng.uniform(0, 2 * np.pi)
-        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        to_image = (
-            turn
-            * np.exp(rng.uniform(-0.17, 0.17) + rng.uniform(-0.06, 0.06, 2))
-            * [rng.choice([-1, 1]), 1]
-        )
-        origin = middle - to_image @ [SIDE / 2, SIDE / 2]
-        corner = middle.astype(int) - SIDE
-        affine = np.column_stack([to_image, origin - corner]).ravel().tolist()
-        pixels = _surroundings(image, corner).transform(
-            (SIDE, SIDE), Image.Transform.AFFINE, affine, Image.Resampling.BILINEAR
-        )
-        every, labelled = (
-            (points - origin) @ np.linalg.inv(to_image).T for points in (every, labelled)
-        )
-        seen, seen_labelled = (
-            (abs(points - SIDE / 2) < SIDE / 2 + 8).all(axis=1) for points in (every, labelled)
-        )
-        return _other_laboratory(pixels, rng), targets(
-            every[seen], labelled[seen_labelled], classes[seen_labelled]
-        )
+    # Nuclei of crowded images and of common classes come into view anyway.
+    in_same_image = nuclei.groupby("image").image.transform("size").to_numpy()
+    in_same_class = np.bincount(labels)[labels]
+    chance = 1 / np.sqrt(in_same_image * in_same_class)
 
     def draw(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         rows = rng.choice(len(xy), n_crops, p=chance / chance.sum())
-        crops, maps = zip(*(crop(row, rng) for row in rows), strict=True)
+        pairs = [_random_crop(scenes[owner[row]], xy[row], rng) for row in rows]
+        crops, maps = zip(*pairs, strict=True)
         return np.stack(crops), np.stack(maps)
 
     return draw

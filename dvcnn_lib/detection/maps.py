@@ -1,62 +1,78 @@
-"""Reading nuclei off the maps of `context`. NumPy only."""
+"""Reading nuclei off the maps of `context`. Imports no framework."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy import ndimage
+from scipy.special import expit, softmax
 
-from dvcnn_lib.detection.crops import CELL
-
-GRID = 16  # the network's coarsest stride
+CELL = 2  # pixels per cell of a map
+GRID = 16  # the network's coarsest stride, in pixels
 REACH = 144  # no pixel further away than this changes a nucleus's position or class
+SMOOTHING = (0.25, 0.5, 0.25)  # of the centre map, along each axis
+PEAK_CELLS = 5  # a peak is the highest of a square of cells this wide
+POSITION_STEPS = 128  # per cell; exact in binary, so moving the origin changes no position
+AROUND = np.mgrid[-1:2, -1:2].reshape(2, -1)  # the rows and the columns of 3 x 3 cells
 
 Forward = Callable[[np.ndarray], np.ndarray]  # a batch of images -> the network's output
-_AROUND = np.mgrid[-1:2, -1:2].reshape(2, -1)
 
 
 def unfold(output: np.ndarray) -> np.ndarray:
     """The network's output for one image, with its 2 x 2 cells laid side by side."""
     rows, columns, _ = output.shape
-    heads = [head.reshape(rows, columns, 2, 2, -1) for head in np.split(output, [4], axis=-1)]
-    return np.concatenate(heads, axis=-1).swapaxes(1, 2).reshape(2 * rows, 2 * columns, -1)
+    centres = output[..., :4].reshape(rows, columns, 2, 2, 1)
+    classes = output[..., 4:].reshape(rows, columns, 2, 2, -1)
+    cells = np.concatenate([centres, classes], axis=-1)
+    return cells.swapaxes(1, 2).reshape(2 * rows, 2 * columns, -1)
 
 
 def compute(forward: Forward, image: np.ndarray) -> np.ndarray:
-    """(height / 2, width / 2, 1 + classes) logits: of a centre, then of each class."""
+    """(height / 2, width / 2, 1 + classes) logits of an image: of a centre, then of each class."""
     height, width, _ = image.shape
     padded = np.pad(image, [(0, -height % GRID), (0, -width % GRID), (0, 0)], "symmetric")
-    return unfold(forward(padded[None])[0])[: -(-height // CELL), : -(-width // CELL)]
+    (output,) = forward(padded[None])
+    return unfold(output)[: math.ceil(height / CELL), : math.ceil(width / CELL)]
 
 
 def _around(maps: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarray:
-    """(N, 9, channels): the 3 x 3 cells round each given one."""
-    rows = (row[:, None] + _AROUND[0]).clip(0, maps.shape[0] - 1)
-    return maps[rows, (column[:, None] + _AROUND[1]).clip(0, maps.shape[1] - 1)]
+    """(N, 9, ...): the 3 x 3 cells round each given one."""
+    rows = (row[:, None] + AROUND[0]).clip(0, maps.shape[0] - 1)
+    columns = (column[:, None] + AROUND[1]).clip(0, maps.shape[1] - 1)
+    return maps[rows, columns]
+
+
+def _peaks(heat: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and the columns of the peaks. Of equally high neighbours, the first is the peak."""
+    highest = ndimage.maximum_filter(heat, PEAK_CELLS, mode="constant")
+    rows, columns = np.nonzero((heat == highest) & (heat > threshold))
+
+    half = PEAK_CELLS // 2
+    squares = np.lib.stride_tricks.sliding_window_view(np.pad(heat, half), (PEAK_CELLS,) * 2)
+    first_highest = squares[rows, columns].reshape(-1, PEAK_CELLS**2).argmax(axis=1)
+    is_first = first_highest == PEAK_CELLS**2 // 2
+    return rows[is_first], columns[is_first]
 
 
 def find(maps: np.ndarray, threshold: float) -> np.ndarray:
-    """(N, 2) x and y of the peaks of the centre map that exceed `threshold`, row by row."""
-    heat = 1 / (1 + np.exp(-maps[..., 0].clip(-30, 30)))
-    for _ in range(2):  # smooth down, then across
-        edged = np.pad(heat, [(1, 1), (0, 0)], "edge")
-        heat = ((edged[:-2] + edged[2:]) / 4 + heat / 2).T
-    padded = np.pad(heat, 2)
-    row, column = np.nonzero(heat > threshold)
-    for dy, dx in np.ndindex(5, 5):  # of equal neighbours, the first is the peak
-        beats = np.greater if (dy, dx) < (2, 2) else np.greater_equal
-        peak = beats(heat[row, column], padded[row + dy, column + dx])
-        row, column = row[peak], column[peak]
-    weights = _around(heat, row, column).astype(float) ** 2
-    offset = weights @ _AROUND[::-1].T / weights.sum(axis=1, keepdims=True)
-    offset = np.round(offset * 128) / 128  # exact in binary, so moving the origin changes nothing
-    return (np.column_stack([column, row]) + 0.5 + offset) * CELL
+    """(N, 2) x and y in pixels of the centre map's peaks above `threshold`, row by row."""
+    heat = expit(maps[..., 0])
+    heat = ndimage.correlate1d(heat, SMOOTHING, axis=0, mode="nearest")
+    heat = ndimage.correlate1d(heat, SMOOTHING, axis=1, mode="nearest")
+    rows, columns = _peaks(heat, threshold)
+
+    weights = _around(heat, rows, columns).astype(float) ** 2
+    offset = weights @ AROUND[::-1].T / weights.sum(axis=1, keepdims=True)
+    offset = np.round(offset * POSITION_STEPS) / POSITION_STEPS
+    return (np.column_stack([columns, rows]) + 0.5 + offset) * CELL
 
 
 def classify(maps: np.ndarray, xy: np.ndarray, temperature: float) -> np.ndarray:
-    """(N, classes) probabilities at the given x and y, interpolated between the cells."""
+    """(N, classes) probabilities at (N, 2) x and y in pixels, interpolated between the cells."""
     cell, within = np.divmod(xy / CELL, 1)
-    weights = (1.5 - abs(_AROUND + 0.5 - within[:, ::-1, None])).prod(axis=1)
-    column, row = cell.astype(int).T
-    logits = np.einsum("nk,nkc->nc", weights, _around(maps, row, column)[..., 1:])
-    logits /= weights.sum(axis=1, keepdims=True) * temperature
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    columns, rows = cell.astype(int).T
+    distance = abs(AROUND + 0.5 - within[:, ::-1, None])  # (N, 2, 9), to each cell's middle
+    weights = (1.5 - distance).prod(axis=1)
+    logits = np.einsum("nk,nkc->nc", weights, _around(maps, rows, columns)[..., 1:])
+    logits /= weights.sum(axis=1, keepdims=True)
+    return softmax(logits / temperature, axis=1)

@@ -1,1 +1,1 @@
-"""The protocol, staged training, metrics and run records."""
+"""From a configuration to its record: the models, their training, and the scores."""

@@ -4,12 +4,18 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 
-from dvcnn_lib.detection.matching import MISSING, UNLABELLED
+CONFIDENCE_BINS = 15  # equally wide, for the calibration error
+SUM_TOLERANCE = 0.02  # of probabilities that were rounded to two decimals, or to bfloat16
+
+
+def are_probabilities(p: np.ndarray) -> bool:
+    """Whether each row of (N, classes) numbers is not negative and sums to 1."""
+    return bool((p >= 0).all() and np.allclose(p.sum(axis=1), 1, atol=SUM_TOLERANCE))
 
 
 def classes_of(predictions: pd.DataFrame) -> list[str]:
     """The classes that a table has `p_<class>` columns for."""
-    return [column[2:] for column in predictions if str(column).startswith("p_")]
+    return [column.removeprefix("p_") for column in predictions if str(column).startswith("p_")]
 
 
 def arrays(predictions: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -20,7 +26,10 @@ def arrays(predictions: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def multiclass_auc(truth: np.ndarray, p: np.ndarray) -> float:
-    """Hand and Till's AUC: the mean over pairs of the classes that occur."""
+    """Hand and Till's AUC of (N,) class numbers and (N, classes) probabilities.
+
+    It is the mean over the pairs of classes that occur, and NaN if only one does.
+    """
     if len(np.unique(truth)) < 2:
         return float("nan")
     if p.shape[1] == 2:
@@ -29,57 +38,36 @@ def multiclass_auc(truth: np.ndarray, p: np.ndarray) -> float:
 
 
 def label_scores(truth: np.ndarray, predicted: np.ndarray, classes: list[str]) -> dict[str, float]:
-    """Weighted F1, accuracy and each class's F1, from class numbers."""
+    """Weighted F1, accuracy and each class's F1, from (N,) true and predicted class numbers."""
     options = {"labels": range(len(classes)), "zero_division": 0}
-    per_class = metrics.f1_score(truth, predicted, average=None, **options)
-    return {
+    result = {
         "weighted F1": float(metrics.f1_score(truth, predicted, average="weighted", **options)),
         "accuracy": float(metrics.accuracy_score(truth, predicted)),
-    } | {f"F1 {name}": float(f1) for name, f1 in zip(classes, per_class, strict=True)}
+    }
+    per_class = metrics.f1_score(truth, predicted, average=None, **options)
+    for name, f1 in zip(classes, per_class, strict=True):
+        result[f"F1 {name}"] = float(f1)
+    return result
 
 
 def scores(predictions: pd.DataFrame) -> dict[str, float]:
-    """Every score of a table with the columns `label` and `p_<class>`."""
-    truth, p = arrays(predictions)
-    return {"AUC": multiclass_auc(truth, p)} | label_scores(
-        truth, p.argmax(axis=1), classes_of(predictions)
-    )
+    """`AUC`, `weighted F1`, `accuracy` and each `F1 <class>`, all from 0 to 1.
 
-
-def detection_scores(cells: pd.DataFrame, counts: np.ndarray) -> dict[str, np.ndarray]:
-    """From rows of label and predicted, either of which may be `MISSING`, and (..., rows) counts.
-
-    Joint F1 is the weighted F1 in which a nucleus must be both found and classified. Nuclei
-    without a label are left out of it, and every false find counts against it.
+    `predictions` has a row per nucleus, with its `label` and a `p_<class>` for each class.
     """
-
-    def total(rows: pd.Series) -> np.ndarray:
-        return counts @ rows.to_numpy(float)
-
-    def f1(true: pd.Series, found: pd.Series) -> np.ndarray:
-        return 2 * total(true & found) / np.maximum(total(true) + total(found), 1)
-
-    true, found, known = (
-        cells.label != MISSING,
-        cells.predicted != MISSING,
-        cells.label != UNLABELLED,
-    )
-    scores = {
-        "detection precision": total(true & found) / np.maximum(total(found), 1),
-        "detection recall": total(true & found) / total(true),
-        "detection F1": f1(true, found),
-    }
-    if classes := sorted(set(cells.label[true & known])):
-        parts = [
-            total(cells.label == c) * f1(cells.label == c, known & (cells.predicted == c))
-            for c in classes
-        ]
-        scores["joint F1"] = np.sum(parts, axis=0) / total(true & known)
-    return scores
+    truth, p = arrays(predictions)
+    of_labels = label_scores(truth, p.argmax(axis=1), classes_of(predictions))
+    return {"AUC": multiclass_auc(truth, p)} | of_labels
 
 
-def confidence(predictions: pd.DataFrame, bins: int = 15) -> pd.DataFrame:
-    """Each nucleus's confidence, whether it is right, and its one of equally wide bins."""
+def likeliest(predictions: pd.DataFrame) -> np.ndarray:
+    """(N,) the name of the class with the highest probability."""
+    _, p = arrays(predictions)
+    return np.take(classes_of(predictions), p.argmax(axis=1))
+
+
+def confidence(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Each nucleus's highest probability as `confidence`, whether it is `right`, and its `bin`."""
     truth, p = arrays(predictions)
     table = pd.DataFrame({"confidence": p.max(axis=1), "right": p.argmax(axis=1) == truth})
-    return table.assign(bin=np.ceil(table.confidence * bins))
+    return table.assign(bin=np.ceil(table.confidence * CONFIDENCE_BINS))

@@ -11,32 +11,56 @@ from typing import Any
 import pandas as pd
 
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.experiments.protocol import Config
+from dvcnn_lib.experiments.protocol import Config, configure
 from dvcnn_lib.files import atomic, write_json
 
 FORMAT_VERSION = 1
 
 
+def shortfall(config: Config, synthetic: bool) -> str:
+    """Why a run is no result, in a few words. It is empty for a whole schedule on the real data."""
+    if synthetic:
+        return "synthetic data"
+    if config.epochs < configure(config.experiment, config.split, config.model).epochs:
+        return f"shortened to {config.epochs} epoch{'s' if config.epochs != 1 else ''}"
+    return "" if config.profile == "paper" else "quick profile"
+
+
 @dataclass(frozen=True, eq=False)
 class Record:
-    """A finished run. Scores are never stored: they are computed from `predictions`."""
+    """A finished run. Scores are never stored: they are computed from `predictions`.
+
+    Attributes:
+        folder: Where it lies.
+        run: What its `run.json` says.
+    """
 
     folder: Path
     run: dict[str, Any]
 
-    @property
+    @cached_property
     def config(self) -> Config:
         """The configuration that the run had."""
         return Config.from_json(self.run["config"])
 
     @property
-    def full(self) -> bool:
-        """Whether it ran the whole schedule on the real data, and so may enter a table."""
-        return self.config.profile == "paper" and not self.run["synthetic"]
+    def shortfall(self) -> str:
+        """`synthetic data`, `shortened to 2 epochs` or the like. It is empty for a full run."""
+        return shortfall(self.config, self.run["synthetic"])
 
-    def is_of(self, config: Config, data_checksum: str) -> bool:
-        """Whether running `config` on that data would repeat this run."""
-        return self.config == config and self.run["data_checksum"] == data_checksum
+    @property
+    def full(self) -> bool:
+        """Whether it ran the whole schedule on the real data."""
+        return not self.shortfall
+
+    def is_of(self, config: Config, data_checksum: str, fingerprint: str | None = None) -> bool:
+        """Whether running `config` on that data would repeat this run.
+
+        The fingerprints of the networks are compared too, where both are known.
+        """
+        fingerprints = {fingerprint, self.run.get("fingerprint")} - {None}
+        same_data = self.run["data_checksum"] == data_checksum
+        return self.config == config and same_data and len(fingerprints) <= 1
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -52,7 +76,10 @@ def read(folder: Path) -> Record | None:
     """The record in `folder`, or None if no run has finished there."""
     if not (folder / "run.json").exists():
         return None
-    run = json.loads((folder / "run.json").read_text(encoding="utf-8"))
+    try:
+        run = json.loads((folder / "run.json").read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise InputError(f"The record in {folder} is damaged ({error}).") from error
     if run["format_version"] > FORMAT_VERSION:
         raise InputError(f"{folder} was written by a newer dvcnn. Upgrade to read it.")
     return Record(folder, run)
@@ -76,7 +103,13 @@ def write(folder: Path, run: dict[str, Any], tables: Mapping[str, pd.DataFrame])
     return Record(folder, run)
 
 
-def find(results: Path, experiment: str = "*", split: str = "*", model: str = "*") -> list[Record]:
-    """Every finished run below `results` that matches."""
-    folders = sorted(results.glob(f"{experiment}/{split}/{model}/seed-*"))
-    return [record for folder in folders if (record := read(folder))]
+def find(
+    results: str | Path, experiment: str = "*", split: str = "*", model: str = "*"
+) -> list[Record]:
+    """Every finished run below the folder `results` that matches.
+
+    `model` is a model's name or a variant's. Each of the three may hold `*`, as in `dual*`.
+    """
+    folders = sorted(Path(results).glob(f"{experiment}/{split}/{model}/seed-*"))
+    found = [read(folder) for folder in folders]
+    return [record for record in found if record is not None]

@@ -3,7 +3,8 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -12,22 +13,55 @@ import keras
 import numpy as np
 from tqdm import tqdm
 
-from dvcnn_lib.data.patches import augment, views
-from dvcnn_lib.files import atomic, digest
+from dvcnn_lib.data import patches
+from dvcnn_lib.errors import InputError
+from dvcnn_lib.experiments.folds import Curves
+from dvcnn_lib.experiments.metrics import are_probabilities
+from dvcnn_lib.files import atomic
 from dvcnn_lib.models.hardware import has_gpu
 
-Epoch = Callable[[np.random.Generator], tuple[Any, np.ndarray]]  # draws inputs and targets
-Curves = dict[str, list[float]]  # loss, accuracy and seconds of each epoch
+DrawEpoch = Callable[[np.random.Generator], tuple[Any, np.ndarray]]  # gives inputs and targets
 
 
-def checkpoint_path(folder: Path, name: str, identity: object) -> Path:
-    """A file named after everything that decides its content, so no other run resumes from it."""
-    return folder / f"{name}-{digest(identity)}.npz"
+@dataclass(frozen=True)
+class Schedule:
+    """How one stage trains.
+
+    Attributes:
+        rates: The learning rate of each epoch.
+        batch_size: The examples in one step.
+        seed: With an epoch's number, it decides what that epoch draws.
+        checkpoint: The file that holds the state after each epoch, as `<stage>-<digest>.npz`.
+    """
+
+    rates: Sequence[float]
+    batch_size: int
+    seed: Sequence[int]
+    checkpoint: Path
 
 
-def as_inputs(arrays: list[np.ndarray]) -> Any:
-    """Keras wants a single input bare, and several as a tuple."""
-    return tuple(arrays) if len(arrays) > 1 else arrays[0]
+def view_sizes(network: keras.Model) -> list[int]:
+    """The side in pixels of each patch that `network` takes."""
+    sizes = []
+    for patch in network.inputs:
+        side = patch.shape[1]
+        if side is None or patch.shape[1:] != (side, side, 3):
+            raise InputError(f"A network's inputs must be (side, side, 3), not {patch.shape[1:]}.")
+        sizes.append(side)
+    return sizes
+
+
+def check_classifier(network: keras.Model, n_classes: int) -> None:
+    """Refuse a network that does not give `n_classes` probabilities, before it trains."""
+    grey = [np.full((1, side, side, 3), 128, "float32") for side in view_sizes(network)]
+    p = np.asarray(network(as_inputs(grey)), float)
+    if p.shape != (1, n_classes) or not are_probabilities(p):
+        raise InputError(f'The network must end in a layer such as Dense({n_classes}, "softmax").')
+
+
+def as_inputs(views: Sequence[np.ndarray]) -> Any:
+    """Keras wants a single input bare, and several as a list."""
+    return list(views) if len(views) > 1 else views[0]
 
 
 def patch_epoch(
@@ -36,16 +70,26 @@ def patch_epoch(
     sizes: Sequence[int],
     all_eight: bool = False,
     centre_late: bool = True,
-) -> Epoch:
-    """Epochs of shuffled patches, each turned and flipped alike in every view."""
+) -> DrawEpoch:
+    """A function that draws an epoch of shuffled patches, each turned alike in every view.
+
+    Args:
+        windows: (N, side, side, 3), as `patches.windows` cuts them.
+        labels: (N,) class numbers.
+        sizes: The views' sides in pixels.
+        all_eight: Show each nucleus in all its orientations, and not in a random one.
+        centre_late: As for `patches.views`.
+    """
 
     def draw(rng: np.random.Generator) -> tuple[Any, np.ndarray]:
-        order = rng.permutation(len(labels) * (8 if all_eight else 1))
-        orientations = order // len(labels) if all_eight else rng.integers(8, size=len(order))
-        rows = order % len(labels)
-        return as_inputs(views(augment(windows[rows], orientations), sizes, centre_late)), labels[
-            rows
-        ]
+        if all_eight:
+            order = rng.permutation(len(labels) * patches.ORIENTATIONS)
+            orientations, rows = np.divmod(order, len(labels))
+        else:
+            rows = rng.permutation(len(labels))
+            orientations = rng.integers(patches.ORIENTATIONS, size=len(rows))
+        turned = patches.augment(windows[rows], orientations)
+        return as_inputs(patches.views(turned, sizes, centre_late)), labels[rows]
 
     return draw
 
@@ -57,60 +101,61 @@ def compile_classifier(model: keras.Model) -> keras.Model:
     return model
 
 
-def batches(arrays: Any, size: int) -> Iterator[Any]:
-    """Consecutive batches of an array, or of a nest of equally long ones.
-
-    `model.fit` and `model.predict` would batch too, but on TensorFlow each call can idle for as
-    long again as it worked, while its data pipeline shuts down.
-    """
-    for start in range(0, len(keras.tree.flatten(arrays)[0]), size):
-        yield keras.tree.map_structure(itemgetter(slice(start, start + size)), arrays)
-
-
 def train_epoch(
-    model: keras.Model, inputs: Any, targets: np.ndarray, size: int
+    model: keras.Model, inputs: Any, targets: np.ndarray, batch_size: int
 ) -> dict[str, float]:
-    """One pass over the data in its order. Returns the mean loss and accuracy."""
+    """One pass over the data in its order. Returns the mean loss and accuracy.
+
+    `model.fit` would batch too, but on TensorFlow each call of it can idle for as long again as
+    it worked, while its data pipeline shuts down.
+    """
     means: dict[str, float] = defaultdict(float)
-    for x, y in batches((inputs, targets), size):
+    for start in range(0, len(targets), batch_size):
+        rows = slice(start, start + batch_size)
+        x = keras.tree.map_structure(itemgetter(rows), inputs)
+        y = targets[rows]
         model.reset_metrics()
         for key, value in model.train_on_batch(x, y, return_dict=True).items():
             means[key] += float(value) * len(y) / len(targets)
     return means
 
 
-def fit(
-    model: keras.Model,
-    draw: Epoch,
-    rates: Sequence[float],
-    batch_size: int,
-    seed: Sequence[int],
-    checkpoint: Path,
-) -> Curves:
-    """Train a compiled model for one epoch per rate, continuing from `checkpoint` if it exists.
+def _restore(state: list[keras.Variable], checkpoint: Path) -> Curves:
+    with np.load(checkpoint) as saved:
+        for i, variable in enumerate(state):
+            variable.assign(saved[f"arr_{i}"])
+        return json.loads(saved["curves"].item())
 
-    An epoch's randomness depends only on `seed` and its number, and the checkpoint holds the
+
+def _keep(state: list[keras.Variable], curves: Curves, checkpoint: Path) -> None:
+    with atomic(checkpoint) as scratch:
+        np.savez(scratch, *(variable.numpy() for variable in state), curves=json.dumps(curves))
+
+
+def fit(model: keras.Model, draw: DrawEpoch, schedule: Schedule) -> Curves:
+    """Train a compiled model in place, continuing from the schedule's checkpoint if it exists.
+
+    An epoch's randomness depends only on the seed and its number, and the checkpoint holds the
     optimiser and dropout's generators too. So a resumed run equals an unbroken one.
     """
     model.optimizer.build(model.trainable_variables)
     state = [*model.variables, *model.optimizer.variables]
     curves: Curves = {"seconds": []}
-    if checkpoint.exists():
-        with np.load(checkpoint) as saved:
-            curves = json.loads(saved["curves"].item())
-            for i, variable in enumerate(state):
-                variable.assign(saved[f"arr_{i}"])
-    done, name = len(curves["seconds"]), checkpoint.stem.rpartition("-")[0]
-    remaining = range(done, len(rates))
-    bar = tqdm(remaining, name, total=len(rates), initial=done, unit="epoch", disable=not remaining)
+    if schedule.checkpoint.exists():
+        curves = _restore(state, schedule.checkpoint)
+
+    done = len(curves["seconds"])
+    total = len(schedule.rates)
+    title = schedule.checkpoint.stem.rpartition("-")[0]
+    bar = tqdm(range(done, total), title, total, initial=done, unit="epoch", disable=done == total)
     for epoch in bar:
         start = time.perf_counter()
-        model.optimizer.learning_rate = rates[epoch]
-        inputs, targets = draw(np.random.default_rng([*seed, epoch]))
-        means = train_epoch(model, inputs, targets, batch_size)
-        for key, value in (means | {"seconds": time.perf_counter() - start}).items():
+        model.optimizer.learning_rate = schedule.rates[epoch]
+        inputs, targets = draw(np.random.default_rng([*schedule.seed, epoch]))
+        means = train_epoch(model, inputs, targets, schedule.batch_size)
+        means["seconds"] = time.perf_counter() - start
+        for key, value in means.items():
             curves.setdefault(key, []).append(round(value, 4))
-        with atomic(checkpoint) as scratch:
-            np.savez(scratch, *(v.numpy() for v in state), curves=json.dumps(curves))
+        _keep(state, curves, schedule.checkpoint)
         bar.set_postfix(loss=curves["loss"][-1], refresh=False)
     return curves

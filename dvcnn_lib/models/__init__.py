@@ -1,1 +1,1 @@
-"""The networks, and how they are saved."""
+"""The networks and nothing else: building one, saving it, and running a saved one."""

@@ -3,13 +3,23 @@
 import keras
 from keras import KerasTensor, layers, ops
 
-from dvcnn_lib.models.architecture import VIEWS, Architecture, Box, regions
+from dvcnn_lib.errors import InputError
+from dvcnn_lib.models.architecture import GLOBAL, LOCAL, Architecture, Square, regions
 from dvcnn_lib.models.normalization import BatchNorm
+
+#: The side in pixels of the patch that each kind of branch takes.
+BRANCHES = {
+    "local": LOCAL,
+    "local-mc": LOCAL,
+    "global": GLOBAL,
+    "global-mc": GLOBAL,
+    "global-uncropped": GLOBAL,
+}
 
 
 def trunk(patch: KerasTensor, arch: Architecture) -> KerasTensor:
-    """RGB patches, 0 to 255 -> the feature map P. Convolution, ReLU, normalisation."""
-    x = layers.Rescaling(1 / 128, -1, name="rescale")(patch)
+    """(N, side, side, 3) RGB patches, from 0 to 255 -> the feature map P."""
+    x = layers.Rescaling(1 / 128, offset=-1, name="rescale")(patch)
     for i, width in enumerate(arch.widths, start=1):
         x = layers.Conv2D(width, 3, padding="same", activation="relu", name=f"conv{i}")(x)
         x = BatchNorm(momentum=arch.momentum, name=f"norm{i}")(x)
@@ -19,70 +29,94 @@ def trunk(patch: KerasTensor, arch: Architecture) -> KerasTensor:
 
 
 class Crop(layers.Layer):
-    """One square region of a map. Splitting has a much cheaper gradient than slicing."""
+    """`p[:, top : top + side, left : left + side]`, by splitting, whose gradient is far cheaper."""
 
-    def __init__(self, box: Box, name: str) -> None:
+    def __init__(self, square: Square, name: str) -> None:
         super().__init__(name=name)
-        self.box = box
+        self.top, self.left, self.side = square
 
-    def call(self, x: KerasTensor) -> KerasTensor:
-        top, left, side = self.box
-        for axis, start in (1, top), (2, left):
-            if side < x.shape[axis]:
-                x = ops.split(x, [start, start + side], axis)[1]
-        return x
+    def call(self, p: KerasTensor) -> KerasTensor:
+        if self.side == p.shape[1]:
+            return p
+        _, rows, _ = ops.split(p, [self.top, self.top + self.side], axis=1)
+        _, square, _ = ops.split(rows, [self.left, self.left + self.side], axis=2)
+        return square
+
+    def get_config(self) -> dict[str, object]:
+        return {"square": [self.top, self.left, self.side], "name": self.name}
 
 
-def multi_crop(p: KerasTensor, boxes: dict[str, Box], arch: Architecture) -> KerasTensor:
-    """P -> Z. Each region gets a head: convolution, normalisation, ReLU, average pooling."""
-    features: list[KerasTensor] = []
-    for name, box in boxes.items():
-        if not (arch.share_heads and features):
-            conv = layers.Conv2D(
+def multi_crop(p: KerasTensor, boxes: dict[str, Square], arch: Architecture) -> KerasTensor:
+    """The map P -> Z, (N, regions x head width). Each region in `boxes` gets a head."""
+    features = []
+    convolution = None
+    for name, square in boxes.items():
+        if convolution is None or not arch.share_heads:
+            convolution = layers.Conv2D(
                 arch.head_width, 3, padding="same", use_bias=False, name=f"conv_{name}"
             )
-        x = conv(Crop(box, name=f"crop_{name}")(p))
+        x = Crop(square, name=f"crop_{name}")(p)
+        x = convolution(x)
         x = BatchNorm(momentum=arch.momentum, name=f"norm_{name}")(x)
         x = layers.ReLU(name=f"relu_{name}")(x)
         features.append(layers.GlobalAveragePooling2D(name=f"F_{name}")(x))
     return layers.Concatenate(name="Z")(features)  # equation 1
 
 
-def scores(z: KerasTensor, n_classes: int) -> KerasTensor:
-    """Z -> class probabilities, always in float32."""
+def softmax_layer(z: KerasTensor, n_classes: int) -> KerasTensor:
+    """(N, features) -> (N, classes) probabilities, always in float32."""
     return layers.Dense(n_classes, "softmax", dtype="float32", name="scores")(z)  # equation 2
 
 
 def branch(name: str, n_classes: int, arch: Architecture = Architecture()) -> keras.Model:
-    """One view: `local` or `global`, with `-mc` for the multi-crop module.
+    """One view's untrained network: (N, side, side, 3) patches -> (N, classes) probabilities.
 
-    `global-uncropped` is a control with the module's five heads, each on the whole of P.
+    Args:
+        name: `local` (27 px) or `global` (36 px), with `-mc` for the multi-crop module.
+            `global-uncropped` is a control with the module's five heads, each on the whole of P.
+        n_classes: The number of classes.
+        arch: The choices that the paper leaves open.
     """
-    (size,) = VIEWS[name]
-    patch = keras.Input((size, size, 3), name=f"patch{size}")
+    side = BRANCHES[name]
+    poolings = len(arch.widths) // 2
+    if side < 2**poolings:
+        raise InputError(f"{poolings} poolings leave nothing of {side} px. Give fewer widths.")
+
+    patch = keras.Input((side, side, 3), name=f"patch{side}")
     p = trunk(patch, arch)
-    boxes = regions(p.shape[1], arch.crop_of)
+    squares = regions(p.shape[1], arch.crop_of, arch.crop_fraction)
     if name.endswith("-mc"):
-        z = multi_crop(p, boxes, arch)
+        z = multi_crop(p, squares, arch)
     elif name.endswith("-uncropped"):
-        z = multi_crop(p, dict.fromkeys(boxes, boxes["P"]), arch)
+        z = multi_crop(p, dict.fromkeys(squares, squares["P"]), arch)
     elif arch.plain_head:
-        z = multi_crop(p, {"P": boxes["P"]}, arch)
+        z = multi_crop(p, {"P": squares["P"]}, arch)
     else:
         z = layers.GlobalAveragePooling2D(name="Z")(p)
-    return keras.Model(patch, scores(z, n_classes), name=name)
+    return keras.Model(patch, softmax_layer(z, n_classes), name=name)
+
+
+def _up_to_z(network: keras.Model) -> keras.Model:
+    return keras.Model(network.input, network.get_layer("Z").output, name=network.name)
 
 
 def dual(local: keras.Model, global_: keras.Model, fusion: str = "mean") -> keras.Model:
-    """Join two branches, whose weights it shares: [27 px, 36 px] patches -> probabilities."""
-    branches = local, global_
-    patches = [keras.Input(b.input_shape[1:], name=b.inputs[0].name) for b in branches]
+    """Join two branches, whose weights it shares: [27 px, 36 px] patches -> probabilities.
+
+    `fusion` is `mean`, of the branches' probabilities, or `concatenate`, of their features Z.
+    """
+    small = keras.Input(local.input_shape[1:], name=local.inputs[0].name)
+    large = keras.Input(global_.input_shape[1:], name=global_.inputs[0].name)
     if fusion == "mean":
-        fused = layers.Average(dtype="float32", name="fuse")(
-            [local(patches[0]), global_(patches[1])]
-        )
+        fused = layers.Average(dtype="float32", name="fuse")([local(small), global_(large)])
     else:
-        bodies = [keras.Model(b.input, b.get_layer("Z").output, name=b.name) for b in branches]
-        z = layers.Concatenate(name="Z")([bodies[0](patches[0]), bodies[1](patches[1])])
-        fused = scores(z, local.output_shape[-1])
-    return keras.Model(patches, fused, name="dual")
+        z = layers.Concatenate(name="Z")([_up_to_z(local)(small), _up_to_z(global_)(large)])
+        fused = softmax_layer(z, n_classes=local.output_shape[-1])
+    return keras.Model([small, large], fused, name="dual")
+
+
+def untrained_dual(n_classes: int, arch: Architecture = Architecture()) -> keras.Model:
+    """`dual` of two new branches."""
+    local = branch("local-mc", n_classes, arch)
+    global_ = branch("global-mc", n_classes, arch)
+    return dual(local, global_, arch.fusion)

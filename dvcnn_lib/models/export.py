@@ -1,82 +1,66 @@
-"""Between a Keras model and a saved one, whose card lists its layers for `runtime`."""
+"""Between a Keras model and a saved one."""
 
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 
-from dvcnn_lib.models import context, dvcnn
+from dvcnn_lib.files import atomic, write_json
+from dvcnn_lib.models import context, dvcnn, store, to_onnx
 from dvcnn_lib.models.architecture import Architecture
-from dvcnn_lib.models.store import Saved
-
-_OPTIONS = (
-    "activation",
-    "strides",
-    "padding",
-    "pool_size",
-    "size",
-    "epsilon",
-    "scale",
-    "offset",
-    "box",
-)
 
 
-def _walk(
-    model: keras.Model, inputs: list[str], prefix: str = ""
-) -> Iterator[tuple[str, keras.Layer, list[str]]]:
-    """The name, layer and input names of each step, through nested models too."""
-    made = {tensor.name: name for tensor, name in zip(model.inputs, inputs, strict=True)}
-    for entry in model.get_config()["layers"]:
-        layer = model.get_layer(entry["name"])
-        for call in entry["inbound_nodes"]:
-            (tensors,) = call["args"]
-            tensors = tensors if isinstance(tensors, list) else [tensors]
-            sources = [made[tensor["config"]["keras_history"][0]] for tensor in tensors]
-            name = prefix + layer.name
-            nested = isinstance(layer, keras.Model)
-            steps = list(_walk(layer, sources, f"{name}/")) if nested else [(name, layer, sources)]
-            made[layer.name] = steps[-1][0]
-            yield from steps
+def _named_weights(model: keras.Model, prefix: str = "") -> Iterator[tuple[str, keras.Variable]]:
+    """Each weight with its name in `weights.npz`, such as `local-mc/conv1/kernel`."""
+    for layer in model.layers:
+        path = f"{prefix}{layer.name}/"
+        if isinstance(layer, keras.Model):
+            yield from _named_weights(layer, path)
+        else:
+            yield from ((path + weight.name, weight) for weight in layer.weights)
 
 
-def _steps(model: keras.Model) -> Iterator[tuple[str, keras.Layer, list[str]]]:
-    return _walk(model, [f"input{i}" for i in range(len(model.inputs))])
-
-
-def export(model: keras.Model, card: dict[str, Any]) -> Saved:
-    """A trained model with its `card`, ready to save or to run."""
-    graph = []
-    weights: dict[str, Any] = {}
-    for name, layer, inputs in _steps(model):
-        own = {f"{name}/{weight.name}": weight.numpy() for weight in layer.weights}
-        options = {key: value for key, value in layer.get_config().items() if key in _OPTIONS}
-        graph.append(
-            {"name": name, "layer": type(layer).__name__, "inputs": inputs, "weights": list(own)}
-            | options
-        )
-        weights |= own
-    return Saved(card | {"graph": graph}, weights)
-
-
-def build(
-    network: str, n_classes: int, architecture: Architecture, side: int | None = None
+def rebuild(
+    saved: store.Saved, classes: list[str] | None = None, side: int | None = None
 ) -> keras.Model:
-    """An untrained `context` (for images of `side`, or of any size) or `dual`."""
-    if network == "context":
-        return context.context(n_classes, side)
-    local, global_ = (
-        dvcnn.branch(name, n_classes, architecture) for name in ("local-mc", "global-mc")
-    )
-    return dvcnn.dual(local, global_, architecture.fusion)
+    """The Keras model of a saved one, to look into or to train further.
 
-
-def rebuild(saved: Saved, classes: list[str] | None = None, side: int | None = None) -> keras.Model:
-    """The Keras model of a saved one. With other `classes`, its last layer starts afresh."""
+    Args:
+        saved: What `store.load` gives.
+        classes: If these are not the saved model's, its last layer starts afresh for them.
+        side: For `context`, the fixed side in pixels that training needs. None takes any size.
+    """
     classes = classes or saved.classes
-    architecture = Architecture(**saved.card["architecture"])
-    model = build(saved.card["network"], len(classes), architecture, side)
-    for name, layer, _ in _steps(model):
-        for weight in layer.weights if layer.name != "scores" or classes == saved.classes else ():
-            weight.assign(saved.weights[f"{name}/{weight.name}"])
+    if saved.finds_nuclei:
+        model = context.context(len(classes), side)
+    else:
+        model = dvcnn.untrained_dual(len(classes), Architecture(**saved.card["architecture"]))
+    for name, weight in _named_weights(model):
+        in_last_layer = "scores" in name.split("/")
+        if classes == saved.classes or not in_last_layer:
+            weight.assign(saved.weights[name])
     return model
+
+
+def save(model: keras.Model, card: dict[str, Any], folder: Path) -> store.Saved:
+    """Write a trained `context` or `dual` into `folder`, with a card of `store.CARD_FIELDS`.
+
+    Kernels are kept in float16, which halves the files. The card arrives last, so a folder with
+    a card is whole.
+    """
+    arrays: dict[str, Any] = {}
+    for name, weight in _named_weights(model):
+        is_kernel = weight.ndim == 4
+        arrays[name] = weight.numpy().astype(np.float16 if is_kernel else np.float32)
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch)
+        np.savez(draft / store.WEIGHTS, **arrays)
+        write_json(draft / store.CARD, card | {"format_version": store.FORMAT_VERSION})
+        to_onnx.convert(draft, draft / store.NETWORK)
+        for name in (store.WEIGHTS, store.NETWORK, store.CARD):
+            with atomic(folder / name) as target:
+                target.write_bytes((draft / name).read_bytes())
+    return store.load(folder)

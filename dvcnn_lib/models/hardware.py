@@ -12,6 +12,9 @@ from pathlib import Path
 
 import keras
 
+BFLOAT16_COMPUTE_CAPABILITY = 8  # NVIDIA's Ampere and later
+BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
+
 
 @cache
 def has_gpu() -> bool:
@@ -22,7 +25,9 @@ def has_gpu() -> bool:
 def _cpu(field: str) -> str:
     """A line of the processor's description. Only Linux has one."""
     info = Path("/proc/cpuinfo")
-    found = info.exists() and re.search(rf"^{field}\s*: (.*)$", info.read_text(), re.MULTILINE)
+    if not info.exists():
+        return ""
+    found = re.search(rf"^{field}\s*: (.*)$", info.read_text(), re.MULTILINE)
     return found[1] if found else ""
 
 
@@ -35,16 +40,18 @@ def _gpu(field: str) -> str:
     return "" if answer.returncode else answer.stdout.strip()
 
 
+def _has_bfloat16() -> bool:
+    if has_gpu():
+        return float(_gpu("compute_cap") or 0) >= BFLOAT16_COMPUTE_CAPABILITY
+    # A processor's bfloat16 kernels are oneDNN's, which only TensorFlow uses.
+    if keras.backend.backend() != "tensorflow" or os.getenv("TF_ENABLE_ONEDNN_OPTS") == "0":
+        return False
+    return not BFLOAT16_FLAGS.isdisjoint(_cpu("flags").split())
+
+
 def fast_precision() -> str:
     """The fastest Keras dtype policy here. Emulated bfloat16 is far slower than float32."""
-    if has_gpu():
-        native = float(_gpu("compute_cap") or 0) >= 8
-    else:  # a processor's bfloat16 kernels are oneDNN's, which only TensorFlow uses
-        onednn = (
-            keras.backend.backend() == "tensorflow" and os.getenv("TF_ENABLE_ONEDNN_OPTS") != "0"
-        )
-        native = onednn and bool({"avx512_bf16", "amx_bf16"} & set(_cpu("flags").split()))
-    return "mixed_bfloat16" if native else "float32"
+    return "mixed_bfloat16" if _has_bfloat16() else "float32"
 
 
 @contextmanager

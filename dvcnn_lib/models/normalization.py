@@ -22,7 +22,7 @@ class BatchNorm(keras.layers.BatchNormalization):
         import tensorflow as tf
 
         learning = bool(training and self.trainable)
-        outputs, mean, unbiased, *_ = tf.raw_ops.FusedBatchNormV3(
+        outputs, mean, unbiased_variance, *_ = tf.raw_ops.FusedBatchNormV3(
             x=inputs,
             scale=self.gamma,
             offset=self.beta,
@@ -33,7 +33,9 @@ class BatchNorm(keras.layers.BatchNormalization):
         )
         if learning:
             count = ops.cast(ops.size(inputs) // inputs.shape[-1], "float32")
-            variance = unbiased * (1 - 1 / count)
-            for moving, value in (self.moving_mean, mean), (self.moving_variance, variance):
-                moving.assign(moving * self.momentum + value * (1 - self.momentum))
+            self._move(self.moving_mean, mean)
+            self._move(self.moving_variance, unbiased_variance * (1 - 1 / count))
         return outputs
+
+    def _move(self, average: keras.Variable, value: Any) -> None:
+        average.assign(average * self.momentum + value * (1 - self.momentum))

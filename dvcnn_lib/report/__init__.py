@@ -1,1 +1,1 @@
-"""Tables and figures from run records; running the notebooks and building the book."""
+"""Comparing records: intervals, tables, figures and the verdict, and building the book."""

@@ -1,132 +1,208 @@
-"""Figures made from run records. A model without a record is left out."""
+"""Statistical charts, in seaborn. Each returns its figure, for `figure.savefig("x.pdf")`."""
 
-from collections.abc import Mapping, Sequence
-from itertools import cycle
+import textwrap
+from collections.abc import Mapping
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
-from sklearn.metrics import ConfusionMatrixDisplay, roc_curve
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
 
 from dvcnn_lib.data.colours import colours
 from dvcnn_lib.experiments import metrics
 from dvcnn_lib.experiments.records import Record
-from dvcnn_lib.report.scores import Score, predictions, scores
+from dvcnn_lib.report import tables
+from dvcnn_lib.report.score import Score
 
-#: Lines that stand for models, not classes: these colours are no class's.
-STYLES = (("black", "o"), ("#CC79A7", "s"), ("#56B4E9", "^"), ("#E69F00", "D"), ("grey", "v"))
+WIDTH_IN = 6  # at this width, 12 pt labels stay legible on a phone
+LABEL_CHARACTERS = 22  # in a line of a model's name
+SPREAD = 0.4  # of a row, over which its splits' points lie
+SMALLEST_BIN = 0.002  # a bin of confidence with a smaller share of the nuclei is not drawn
 
-
-def _error(score: Score) -> list[list[float]]:
-    low, high = score.interval
-    return [[max(score.value - low, 0)], [max(high - score.value, 0)]]
-
-
-def per_class(experiment: str, split: str, models: Sequence[str]) -> None:
-    """Each class's F1 for each model, with its interval: the paper's Fig. 4."""
-    found = {model: own for model in models if (own := scores(experiment, split, model))}
-    classes = [
-        key.removeprefix("F1 ") for key in next(iter(found.values())) if key.startswith("F1 ")
-    ]
-    figure, axes = plt.subplots(1, len(classes), figsize=(9, 1.3 + 0.3 * len(found)), sharey=True)
-    for ax, (name, colour) in zip(axes, colours(classes).items(), strict=True):
-        for model, own in found.items():
-            ax.barh(model, own[f"F1 {name}"].value, xerr=_error(own[f"F1 {name}"]), color=colour)
-        ax.set(title=name, xlabel="F1", xlim=(0, 1))
-    axes[0].invert_yaxis()
-    figure.suptitle(f"F1 of each class, {split}, with 95% intervals")
-    plt.show()
+#: For splits and models, never for classes: these colours are no class's.
+COLOURS = ("#000000", "#CC79A7", "#56B4E9", "#E69F00", "#808080")
+MARKERS = ("o", "s", "^", "D", "v")
+SPLIT_ORDER = ("By nucleus", "By image", "By block", "Validation")
 
 
-def confusion_and_roc(experiment: str, model: str, splits: Sequence[str]) -> None:
-    """The first seed's confusion matrix and ROC curves, under each split that has a record."""
-    found = {
-        split: tables[0] for split in splits if (tables := predictions(experiment, split, model))
-    }
-    if not found:
-        return
-    _, axes = plt.subplots(len(found), 2, figsize=(9, 3.9 * len(found)), squeeze=False)
-    for (left, right), (split, table) in zip(axes, found.items(), strict=True):
-        (truth, p), classes = metrics.arrays(table), metrics.classes_of(table)
-        options = {"cmap": "Greys", "colorbar": False, "xticks_rotation": 25, "values_format": ","}
-        ConfusionMatrixDisplay.from_predictions(
-            truth, p.argmax(axis=1), display_labels=classes, ax=left, **options
-        )
-        left.set(title=f"{model}, {split}: nuclei", xlabel="predicted class", ylabel="true class")
-        for i, (name, colour) in enumerate(colours(classes).items()):
-            right.plot(*roc_curve(truth == i, p[:, i])[:2], color=colour, label=name, linewidth=2)
-        right.set(
-            title="ROC: each class against the rest",
-            xlabel="false positive rate",
-            ylabel="true positive rate",
-        )
-        right.legend(loc="lower right")
-    plt.show()
+def _figure(height_in: float, **grid: Any) -> tuple[Figure, Any]:
+    return plt.subplots(figsize=(WIDTH_IN, height_in), layout="constrained", **grid)
 
 
-def learning_curves(record: Record, title: str) -> None:
-    """Training loss and accuracy of every stage and fold. Fine-tuning follows the branches."""
-    figure, axes = plt.subplots(1, 2, figsize=(9, 3.3))
-    for fold, stages in enumerate(record.run["curves"]):
-        for (stage, curves), (colour, _) in zip(
-            stages.items(), STYLES[::-1][-len(stages) :], strict=True
-        ):
-            epochs = np.arange(len(curves["loss"])) + 1 + len(curves["loss"]) * (stage == "dual")
-            for ax, key in zip(axes, ("loss", "accuracy"), strict=True):
-                ax.plot(
-                    epochs,
-                    curves[key],
-                    ".-" if len(epochs) < 10 else "-",
-                    color=colour,
-                    label=None if fold else stage,
-                )
-                ax.set(xlabel="epoch", ylabel=f"training {key}")
-    axes[0].legend()
-    figure.suptitle(title)
-    plt.show()
+def _legend_below(figure: Figure, ax: Axes, columns: int = 3) -> None:
+    handles, labels = ax.get_legend_handles_labels()
+    for each in figure.axes:
+        if legend := each.get_legend():
+            legend.remove()
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1)
 
 
-def trends(ax: Axes, lines: Mapping[str, Mapping[float, Score]]) -> None:
-    """A line through the scores of each entry, with a band for their intervals."""
-    for (name, line), (colour, marker) in zip(lines.items(), STYLES, strict=False):
-        ax.plot(
-            list(line), [s.value for s in line.values()], color=colour, marker=marker, label=name
-        )
-        low, high = np.transpose([s.interval for s in line.values()])
-        ax.fill_between(list(line), low, high, color=colour, alpha=0.12, linewidth=0)
-    ax.legend()
-
-
-def accuracy_against_time(seconds: pd.Series, splits: Sequence[str]) -> None:
-    """Each model's four-class weighted F1, with its interval, against its seconds per mm²."""
-    figure, axes = plt.subplots(1, len(splits), figsize=(9, 4), sharex=True, sharey=True)
-    for ax, split in zip(axes, splits, strict=True):
-        for (model, time), (colour, _), marker in zip(
-            seconds.sort_values().items(), cycle(STYLES), cycle("os^DvPX<>pd*")
-        ):
-            if score := scores("four-class", split, model).get("weighted F1"):
-                style = {"fmt": marker, "color": colour, "elinewidth": 0.6, "label": model}
-                ax.errorbar(time, score.value, _error(score), **style)
-        ax.set(title=split, xlabel="seconds per mm²", xscale="log")
-    axes[0].set(ylabel="weighted F1")
-    handles, labels = axes[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside right center", title="Fastest first")
-    plt.show()
-
-
-def reliability(tables: Mapping[str, pd.DataFrame]) -> None:
-    """Accuracy against confidence, for tables of predictions."""
-    _, ax = plt.subplots(figsize=(5.5, 4.2))
-    ax.plot([0.25, 1], [0.25, 1], ":", color="grey", label="perfect")
-    for (name, table), (colour, marker) in zip(tables.items(), STYLES, strict=False):
-        groups = metrics.confidence(table).groupby("bin")
-        bins = groups.mean()[groups.size() > 0.002 * len(table)]
-        ax.plot(bins.confidence, bins.right, color=colour, marker=marker, label=name)
-    ax.set(
-        title="Does confidence mean what it says?",
-        xlabel="confidence",
-        ylabel="share that is right",
+def draw_intervals(ax: Axes, table: pd.DataFrame, rows: pd.Series) -> None:
+    """A point at each `value` on a line from `low` to `high`, with a colour for each `split`."""
+    table = table.assign(row=rows, split=table.split.map(tables.heading))
+    styles = [i for i, split in enumerate(SPLIT_ORDER) if split in set(table.split)]
+    # seaborn computes its own intervals, so it is given our three numbers as its observations.
+    long = table.rename(columns={"value": "middle"}).melt(
+        ["row", "split"], ["middle", "low", "high"]
     )
-    ax.legend()
-    plt.show()
+    sns.pointplot(
+        long,
+        x="value",
+        y="row",
+        hue="split",
+        hue_order=[SPLIT_ORDER[i] for i in styles],
+        estimator=lambda three: three.iloc[0],
+        errorbar=lambda three: (three.iloc[1], three.iloc[2]),
+        palette=[COLOURS[i] for i in styles],
+        markers=[MARKERS[i] for i in styles],
+        dodge=SPREAD if len(styles) > 1 else False,
+        linestyle="none",
+        markersize=5,
+        err_kws={"linewidth": 1.8},
+        ax=ax,
+    )
+    ax.set(ylabel=None)
+    ax.grid(axis="x", color="0.9")
+
+
+def intervals(table: pd.DataFrame, title: str = "") -> Figure:
+    """A chart of what `compare` gives: a panel for each metric. A star is the paper's figure."""
+    names = tables.labels(table).map(lambda name: textwrap.fill(name, LABEL_CHARACTERS))
+    names = names.str.replace("$", r"\$")  # or Matplotlib reads a formula
+    lines = max(names.str.count("\n").max() + 1, table.split.nunique() * 0.8)
+    panel_height = 0.7 + names.nunique() * (0.12 + 0.2 * lines)
+    panels = table.groupby("metric", sort=False)
+    figure, axes = _figure(0.7 + panel_height * len(panels), nrows=len(panels), squeeze=False)
+    for ax, (metric, own) in zip(axes.flat, panels, strict=True):
+        draw_intervals(ax, own, names)
+        ax.set(xlabel=f"{metric}, with its 95% interval")
+        ax.locator_params(axis="x", nbins=5)
+        if tables.is_difference(own):
+            ax.axvline(0, color="0.4", linewidth=1)
+        if "paper" in own and own.paper.notna().any():
+            ax.scatter(
+                own.paper, names[own.index], 160, "#E69F00", "*", label="The paper", zorder=3
+            )
+    figure.suptitle(title)
+    _legend_below(figure, max(axes.flat, key=lambda ax: len(ax.get_legend_handles_labels()[1])))
+    return figure
+
+
+def verdicts(judged: pd.DataFrame) -> Figure:
+    """Each claim's weakest margin in percentage points, and its verdict, from `verdict.table`."""
+    claims = judged.drop_duplicates("claim").reset_index()
+    figure, ax = _figure(1.4 + 0.85 * len(claims))
+    in_points = judged.assign(
+        **{column: judged[column] * 100 for column in ("value", "low", "high")}
+    )
+    draw_intervals(ax, in_points, judged.claim)
+    across = ax.get_yaxis_transform()  # x from 0 to 1, and y in rows
+    for row, claim in claims.iterrows():
+        words = claim.claim + (" †" if claim.caveat else "")
+        ax.text(0, row - 0.42, words, transform=across, weight="bold", in_layout=False)
+        ax.vlines(0, row - 0.33, row + 0.33, color="0.4", linewidth=1)
+        splits = judged[judged.claim == claim.claim].itertuples()
+        for own, offset in zip(splits, (-SPREAD / 2, SPREAD / 2), strict=True):
+            word = own.verdict + ("*" if own.provisional else "")
+            ax.text(1.02, row + offset, word, transform=across, va="center", size=11)
+    ax.grid(False)
+    ax.set(yticks=[], ylim=(len(claims) - 0.5, -0.7))
+    ax.set(xlabel="margin (percentage points, with 95% interval)")
+    sns.despine(ax=ax, left=True)
+    _legend_below(figure, ax)
+    return figure
+
+
+def class_accuracies(table: pd.DataFrame) -> Figure:
+    """The paper's Fig. 4 under each split, from a comparison of each `accuracy <class>`."""
+    table = table.assign(name=table.metric.str.removeprefix("accuracy "))
+    panels = table.groupby("name", sort=False)
+    figure, axes = _figure(1.2 + 0.62 * table.model.nunique() * 2, nrows=2, ncols=2, sharey=True)
+    for ax, (name, own) in zip(axes.flat, panels, strict=True):
+        draw_intervals(ax, own, own.model)
+        for position, (_, rows) in enumerate(own.groupby("model", sort=False)):
+            for value, offset in zip(rows.value, (-SPREAD / 2, SPREAD / 2), strict=True):
+                ax.text(1.03, position + offset, f"{value:.2f}", va="center", size=11)
+        ax.set(title=name, xlabel="accuracy", xlim=(0, 1.3), xticks=[0, 0.5, 1])
+    _legend_below(figure, axes[0, 0])
+    return figure
+
+
+def confusion(predictions: pd.DataFrame, title: str = "") -> Figure:
+    """Of each true class in a record's predictions, the share that was given each class."""
+    classes = metrics.classes_of(predictions)
+    shares = pd.crosstab(predictions.label, metrics.likeliest(predictions), normalize="index")
+    shares = shares.reindex(index=classes, columns=classes, fill_value=0)
+    figure, ax = _figure(1.4 + 0.5 * len(classes))
+    sns.heatmap(shares, annot=True, fmt=".0%", cmap="Greys", vmin=0, vmax=1, cbar=False, ax=ax)
+    ax.set(title=title, xlabel="predicted class", ylabel="true class")
+    ax.tick_params(rotation=0, labelsize=11)
+    return figure
+
+
+def roc(by_title: Mapping[str, pd.DataFrame]) -> Figure:
+    """Each class's ROC curve against the rest, in a panel for each table of predictions."""
+    figure, axes = _figure(3.9, ncols=len(by_title), sharey=True, squeeze=False)
+    for ax, (title, predictions) in zip(axes.flat, by_title.items(), strict=True):
+        for name, colour in colours(metrics.classes_of(predictions)).items():
+            false, true, _ = roc_curve(predictions.label == name, predictions[f"p_{name}"])
+            sns.lineplot(x=false, y=true, estimator=None, color=colour, label=name, ax=ax)
+        ax.set(title=title, xlabel="false positive rate", ylabel="true positive rate")
+    _legend_below(figure, axes[0, 0], columns=2)
+    return figure
+
+
+def learning_curves(record: Record, title: str = "") -> Figure:
+    """The training loss and accuracy of every stage and fold. Fine-tuning follows the branches."""
+    parts = []
+    for fold, stages in enumerate(record.run["curves"]):
+        for stage, curves in stages.items():
+            epochs = np.arange(1, len(curves["loss"]) + 1)
+            if stage == "dual":
+                epochs += len(epochs)
+            parts.append(pd.DataFrame(curves).assign(epoch=epochs, stage=stage, fold=fold))
+    table = pd.concat(parts, ignore_index=True)
+    style = {"hue": "stage", "units": "fold", "estimator": None}
+    palette = list(COLOURS[: table.stage.nunique()])
+    marker = "o" if record.config.epochs < 10 else None
+    figure, axes = _figure(3.4, ncols=2)
+    for ax, key in zip(axes, ("loss", "accuracy"), strict=True):
+        sns.lineplot(table, x="epoch", y=key, palette=palette, marker=marker, ax=ax, **style)
+        ax.set(ylabel=f"training {key}")
+    figure.suptitle(f"{title} ({record.shortfall})" if record.shortfall else title)
+    _legend_below(figure, axes[0])
+    return figure
+
+
+def trends(lines: Mapping[str, Mapping[int, Score]], **labels: str) -> Figure:
+    """A line through the scores of each entry, with a band for their intervals.
+
+    `labels` are the axes' `title`, `xlabel` and `ylabel`.
+    """
+    figure, ax = _figure(4)
+    for (name, line), colour, marker in zip(lines.items(), COLOURS, MARKERS, strict=False):
+        table = pd.DataFrame([score.numbers() for score in line.values()], index=list(line))
+        sns.lineplot(table.value, color=colour, marker=marker, label=name, ax=ax)
+        ax.fill_between(table.index, table.low, table.high, color=colour, alpha=0.12, linewidth=0)
+    ax.set(**labels)
+    _legend_below(figure, ax)
+    return figure
+
+
+def reliability(by_name: Mapping[str, pd.DataFrame]) -> Figure:
+    """Accuracy against confidence, for up to five tables of predictions."""
+    figure, ax = _figure(4.2)
+    ax.axline((0.5, 0.5), slope=1, linestyle=":", color="grey", label="perfect")
+    for (name, table), colour, marker in zip(by_name.items(), COLOURS, MARKERS, strict=False):
+        groups = metrics.confidence(table).groupby("bin")
+        bins = groups.mean()[groups.size() > SMALLEST_BIN * len(table)]
+        sns.lineplot(
+            bins, x="confidence", y="right", color=colour, marker=marker, label=name, ax=ax
+        )
+    ax.set(title="Accuracy against confidence", xlabel="confidence", ylabel="share that is right")
+    _legend_below(figure, ax, columns=4)
+    return figure

@@ -1,32 +1,65 @@
-"""What every chapter needs: its set-up, its data, and showing text and tables."""
+"""What every chapter needs: its set-up, its data, and showing text, tables and pictures."""
 
+import io
 import os
 import sys
-from collections.abc import Iterable
-from pathlib import Path
+from importlib import import_module
 
 import matplotlib.pyplot as plt
 import pandas as pd
-from IPython.display import Markdown, display
+import seaborn as sns
+from IPython.display import Image, Markdown, display
+from matplotlib_inline.backend_inline import set_matplotlib_formats
 
 from dvcnn_lib.data import sources
 from dvcnn_lib.data.crc import Dataset
-from dvcnn_lib.errors import InputError
-from dvcnn_lib.experiments import records
-from dvcnn_lib.report import tables, verdict
-from dvcnn_lib.report.scores import NOT_RUN
+from dvcnn_lib.report import tables
+from dvcnn_lib.report.charts import WIDTH_IN
 
-_IPYTHON_NAMES = {"In", "Out", "exit", "quit", "get_ipython", "open"}
+STYLE = {
+    "figure.figsize": (WIDTH_IN, 3.5),
+    "figure.dpi": 100,
+    "figure.constrained_layout.use": True,
+    "figure.titlesize": 13,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+STDERR = 2  # its file descriptor
 
 
-def set_up(needs_data: bool = True) -> None:
-    """Style the figures. In Colab, also fetch the data set's public copy."""
-    plt.rcParams.update({"figure.dpi": 90, "figure.constrained_layout.use": True, "font.size": 10})
-    plt.rcParams.update(
-        {"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
-    )
+def _import_keras_quietly() -> None:
+    """TensorFlow writes notices to the terminal as it loads, and no setting stops them."""
+    terminal = os.dup(STDERR)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), STDERR)
+            import_module("keras").distribution.list_devices()
+    finally:
+        os.dup2(terminal, STDERR)
+        os.close(terminal)
+
+
+def set_up(needs_data: bool = True, needs_keras: bool = False) -> None:
+    """Style the figures, and load Keras if it is needed. In Colab, also fetch the data set."""
+    sns.set_theme(style="ticks", rc=STYLE)
+    set_matplotlib_formats("retina")
+    if needs_keras:
+        _import_keras_quietly()
     if needs_data and "google.colab" in sys.modules and not os.getenv("DVCNN_DATA"):
         sources.verify(download=True, mirror=True)
+
+
+def load_data(path: str | None = None) -> Dataset:
+    """The data set, with a notice on the page if it is the stand-in."""
+    data = sources.dataset(path)
+    if data.synthetic:
+        say(
+            "> **Synthetic stand-in.** The data set was not found, so the pictures and numbers "
+            "that this page makes from images are of generated ellipses, whatever the text beside "
+            "them says. `dvcnn data --download` fetches the real data."
+        )
+    return data
 
 
 def say(text: str) -> None:
@@ -39,49 +72,15 @@ def show(table: pd.DataFrame | pd.Series) -> None:
     say(table.to_markdown(disable_numparse=True))
 
 
-def load_data(path: str | None = None) -> Dataset:
-    """The data set, with a notice on the page if it is the stand-in."""
-    data = sources.dataset(path)
-    if data.synthetic:
-        say(
-            "> **Synthetic stand-in.** The data set was not found, so the pictures and "
-            "numbers that "
-            "this page makes from images are of generated ellipses, whatever the text beside them "
-            "says. `dvcnn data --download` fetches the real data."
-        )
-    return data
+def show_scores(comparison: pd.DataFrame) -> None:
+    """Show what `compare` gives, as a table for each metric."""
+    for _, own in comparison.groupby("metric", sort=False):
+        show(tables.as_text(own))
 
 
-def check_parameters(names: Iterable[str], known: Iterable[str]) -> None:
-    """Stop if papermill injected a name that is not a parameter. It would only warn."""
-    known = list(known)
-    if unknown := sorted(
-        n for n in set(names) - {*known, *_IPYTHON_NAMES} if not n.startswith("_")
-    ):
-        raise InputError(
-            f"Unknown parameter {', '.join(unknown)}. The parameters are: {', '.join(known)}."
-        )
-
-
-def output_folder(out: str | Path | None, profile: str) -> Path:
-    """`out`, or else DVCNN_OUT, or else `runs/<profile>`."""
-    return Path(str(out or os.getenv("DVCNN_OUT") or f"runs/{profile}")).expanduser().resolve()
-
-
-def show_this_run(experiment: str) -> None:
-    """In a book that `dvcnn reproduce` builds, show its own runs of `experiment`."""
-    if (folder := os.getenv("DVCNN_THIS_RUN")) and (runs := records.find(Path(folder), experiment)):
-        say("**The runs made for this copy of the book**, beside the committed ones.")
-        show(tables.this_run(runs))
-
-
-def show_own_verdict() -> None:
-    """In such a book, judge its own runs too. Shortened ones get no verdict, and are listed."""
-    if not (folder := os.getenv("DVCNN_THIS_RUN")):
-        return
-    own = verdict.table(Path(folder))
-    if (own == NOT_RUN).all(axis=None):
-        show_this_run("four-class")
-    else:
-        say("**The same verdict, from the runs made for this copy of the book alone.**")
-        show(own)
+def show_photo() -> None:
+    """Show the current figure as a JPEG, which for tissue is a tenth of a PNG's size."""
+    jpeg = io.BytesIO()
+    plt.savefig(jpeg, format="jpeg", dpi=200, pil_kwargs={"quality": 80})
+    plt.close()
+    display(Image(jpeg.getvalue(), retina=True))

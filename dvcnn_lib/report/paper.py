@@ -8,4 +8,4 @@ PUBLISHED = {
     ("three-class", "dual", "accuracy"): 0.9040,
     ("three-class", "vgg16", "accuracy"): 0.8803,
 }
-NOT_IN_COPY = "not in our copy"
+GAIN_OVER_NEP = 0.06  # in weighted F1; the paper's "6%", from 0.784 to 0.843

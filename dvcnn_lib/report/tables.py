@@ -1,17 +1,21 @@
-"""The book's tables, as DataFrames of text."""
+"""The tables of numbers that `compare` gives, as text for a page and as CSV and LaTeX files."""
 
-from collections.abc import Sequence
+import re
+from pathlib import Path
 
 import pandas as pd
+from tabulate import tabulate
 
-from dvcnn_lib.experiments import records
-from dvcnn_lib.experiments.protocol import Config
-from dvcnn_lib.report.paper import NOT_IN_COPY, PUBLISHED
-from dvcnn_lib.report.scores import NOT_RUN, difference, full_records, of_record, scores
+from dvcnn_lib.errors import InputError
+from dvcnn_lib.files import atomic
+from dvcnn_lib.report.score import number, with_interval
 
-SPLITS = ("by-nucleus", "by-image")
-ALL_SPLITS = (*SPLITS, "by-block")
-METRICS = ("weighted F1", "AUC", "accuracy")
+COLUMNS = (
+    *("model", "split", "metric", "value", "low", "high", "seeds", "paper", "note"),
+    *("against", "difference", "difference_low", "difference_high"),
+)
+LATEX_HEADER = "% A table by dvcnn. Brackets are 95% intervals. Use it with \\input.\n"
+CSV_HEADER = ",".join(COLUMNS[:6])
 
 
 def heading(split: str) -> str:
@@ -19,97 +23,71 @@ def heading(split: str) -> str:
     return split.replace("-", " ").capitalize()
 
 
-def beside_paper(
-    experiment: str, models: Sequence[str], metric: str, splits: Sequence[str] = SPLITS
-) -> pd.DataFrame:
-    """One metric of each model: the paper's figure, then ours under each split."""
-    paper = {
-        model: str(PUBLISHED.get((experiment, model, metric), NOT_IN_COPY)) for model in models
-    }
-    table = ours(experiment, models, metric, splits)
-    table.insert(0, "Paper", paper)
-    return table
+def labels(table: pd.DataFrame) -> pd.Series:
+    """Each row's model, with its note in brackets if the run is no result."""
+    if "note" not in table:
+        return table.model
+    return table.model.where(table.note == "", table.model + " (" + table.note + ")")
 
 
-def ours(
-    experiment: str, models: Sequence[str], metric: str, splits: Sequence[str] = SPLITS
-) -> pd.DataFrame:
-    """One metric of each model under each split."""
-    cells = {
-        heading(s): {m: str(scores(experiment, s, m).get(metric, NOT_RUN)) for m in models}
-        for s in splits
-    }
-    return pd.DataFrame(cells).rename_axis(metric)
+def is_difference(table: pd.DataFrame) -> bool:
+    """Whether the table's values are differences, which are shown with their signs."""
+    return bool(table.metric.str.startswith(("difference", "change")).all())
 
 
-def headline() -> pd.DataFrame:
-    """The paper's network and ours, under all three splits."""
-    table = beside_paper("four-class", ["dual", "context"], "weighted F1", ALL_SPLITS)
-    return table.replace(NOT_IN_COPY, "–").rename_axis("Weighted F1, four classes")
-
-
-def differences(
-    experiment: str, pairs: Sequence[tuple[str, str]], metric: str, splits: Sequence[str] = SPLITS
-) -> pd.DataFrame:
-    """The first model of each pair minus the second, paired by image."""
-    cells = {
-        heading(split): {
-            f"{a} − {b}": str(difference(experiment, split, a, b, metric) or NOT_RUN)
-            for a, b in pairs
+def _cells(table: pd.DataFrame) -> pd.DataFrame:
+    """The table's rows as text: model, split, metric, score, seeds, and what else it has."""
+    signed = is_difference(table)
+    text = pd.DataFrame({"Model": labels(table), "Split": table.split.map(heading)})
+    text["Metric"] = table.metric
+    text["Score"] = [with_interval(r.value, r.low, r.high, signed) for r in table.itertuples()]
+    text["Seeds"] = table.seeds.astype(str)
+    if "difference" in table:
+        numbers = table[["difference", "difference_low", "difference_high"]].dropna()
+        cells = {
+            row: with_interval(d, low, high, True) for row, d, low, high in numbers.itertuples()
         }
-        for split in splits
-    }
-    return pd.DataFrame(cells).rename_axis(f"Difference in {metric}")
+        text[f"Difference from {table.against.iloc[0]}"] = pd.Series(cells, dtype=str)
+    if "paper" in table and table.paper.notna().any():
+        text["Paper"] = table.paper.dropna().map(number)
+    return text.fillna("")
 
 
-def by_fold(
-    model: str, splits: Sequence[str] = SPLITS, metric: str = "weighted F1"
-) -> pd.DataFrame:
-    """A four-class model's score on each held-out fold."""
-    cells = {
-        heading(s): {
-            f"fold {n}": str(scores("four-class", s, model, n).get(metric, NOT_RUN)) for n in (0, 1)
-        }
-        for s in splits
-    }
-    return pd.DataFrame(cells).rename_axis(f"{metric} of {model}")
+def as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """A comparison to read, by model. A split or metric that all rows share is in the header."""
+    text = _cells(table)
+    header = []
+    for column in ("Metric", "Split"):
+        if text[column].nunique() == 1:
+            header.append(text.pop(column).iloc[0])
+    if header:
+        title = header[0][0].upper() + header[0][1:]
+        text = text.rename(columns={"Score": ", ".join([title, *map(str.lower, header[1:])])})
+    return text.set_index("Model")
 
 
-def by_seed(split: str, models: Sequence[str], metric: str = "weighted F1") -> pd.DataFrame:
-    """Each four-class model's score from each of its seeds."""
-    cells = {
-        model: {
-            f"Seed {record.config.seed}": str(of_record(record)[metric])
-            for record in full_records("four-class", split, model)
-        }
-        for model in models
-    }
-    return pd.DataFrame(cells).T.fillna("–").rename_axis(f"{metric}, {split}")
+def _as_latex(table: pd.DataFrame) -> str:
+    body = tabulate(as_text(table), "keys", tablefmt="latex", disable_numparse=True)
+    body = body.replace("\u00a0", "~").replace("−", "-")
+    body = re.sub(r"(?<=[\s\[~])-(?=\d)", "$-$", body)
+    body = re.sub(r"(?m)^ (?=[\[*])", " {}", body)  # or the line break before it takes it
+    return f"{LATEX_HEADER}{body}\n"
 
 
-def _name(config: Config) -> str:
-    return f"{config.model} (seed {config.seed})" if config.seed else config.model
+def _as_csv(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    return table.replace(r"^([=+\-@])", r"'\1", regex=True).to_csv(index=False, lineterminator="\n")
 
 
-def this_run(runs: Sequence[records.Record]) -> pd.DataFrame:
-    """A reader's own runs, labelled for what they are, beside the paper and our records."""
-    rows = {}
-    for record in runs:
-        config = record.config
-        if record.predictions.empty:
-            continue
-        kind = (
-            "synthetic data"
-            if record.run["synthetic"]
-            else "full"
-            if record.full
-            else f"shortened to {config.epochs} epochs"
-        )
-        own, committed = of_record(record), scores(config.experiment, config.split, config.model)
-        for metric in METRICS:
-            rows[f"{_name(config)}, {config.split}: {metric}"] = {
-                "Paper": str(PUBLISHED.get((config.experiment, config.model, metric), NOT_IN_COPY)),
-                "Committed records": str(committed.get(metric, NOT_RUN)),
-                "This run": f"{own[metric]} ({kind})",
-            }
-    return pd.DataFrame(rows).T
+def write(table: pd.DataFrame, file: Path) -> None:
+    """Write a comparison as `.csv` or `.tex`. Only an earlier comparison is ever replaced."""
+    if file.suffix.lower() == ".csv":
+        content, header = _as_csv(table), CSV_HEADER
+    elif file.suffix.lower() == ".tex":
+        content, header = _as_latex(table), LATEX_HEADER
+    else:
+        raise InputError(f"{file} must end in .csv or .tex.")
+    if file.exists() and not file.read_bytes().startswith(header.encode()):
+        raise InputError(f"{file} holds something else. Choose another name, or delete it.")
+    with atomic(file) as scratch:
+        scratch.write_bytes(content.encode())

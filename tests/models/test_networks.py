@@ -1,17 +1,16 @@
-"""The networks, and that a saved model computes what the Keras one does."""
+"""The networks, and their ImageNet weights."""
 
-import json
+import re
 
 import keras
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
+from safetensors.numpy import load_file
 
-from dvcnn_lib import InputError
-from dvcnn_lib.detection import maps
-from dvcnn_lib.models import context, dvcnn, export, hardware, runtime, store
+from dvcnn_lib.models import baselines, context, dvcnn, hardware, pretrained
 from dvcnn_lib.models.architecture import Architecture, regions
 from dvcnn_lib.models.normalization import BatchNorm
-from dvcnn_lib.paths import ROOT
 
 LARGE = np.random.default_rng(0).integers(256, size=(4, 36, 36, 3), dtype=np.uint8)
 SMALL = LARGE[:, 5:32, 5:32]
@@ -22,6 +21,7 @@ def test_crop_geometry():
     assert regions(9) == expected
     assert regions(6)["BR"] == (2, 2, 4)
     assert regions(9, "area")["BR"] == (1, 1, 8)
+    assert regions(9, fraction=1 / 3)["BR"] == (6, 6, 3)
     p = np.arange(81, dtype="float32").reshape(1, 9, 9, 1)
     assert (np.array(dvcnn.Crop(expected["TR"], "crop")(p)) == p[:, :7, 2:]).all()
 
@@ -78,64 +78,36 @@ def test_bfloat16_only_where_the_hardware_has_it(monkeypatch, flags, policy):
     assert hardware.fast_precision() == policy
 
 
-def test_a_model_of_release_0_2_0_gives_what_it_gave():
-    saved = store.load(ROOT / "tests/fixtures/release-0.2.0/model")  # tiny, with random weights
-    expected = np.array([[0.5759, 0.2034, 0.2207], [0.5523, 0.2268, 0.2210]])
-    inputs = SMALL[:2], LARGE[:2]
-    assert runtime.compile_network(saved, "f32")(*inputs) == pytest.approx(expected, abs=2e-4)
-    assert np.array(export.rebuild(saved)(inputs)) == pytest.approx(expected, abs=2e-4)
+@pytest.mark.parametrize(
+    ("build", "weights", "fresh"),
+    [
+        (baselines.vgg16, pretrained.VGG16, "scores"),
+        (context.context, pretrained.RESNET18, "top|detail|skip|up|near|centres|scores"),
+    ],
+    ids=["vgg16", "context"],
+)
+def test_imagenet_fills_every_weight_of_the_encoder(build, weights, fresh):
+    model = build(3)
+    before = {layer.name: layer.get_weights() for layer in model.layers}
+    pretrained.load_imagenet(model, weights)
+    for name, old in before.items():
+        for was, now in zip(old, model.get_layer(name).get_weights(), strict=True):
+            assert (was == now).all() == bool(re.match(fresh, name)), name
 
 
-@pytest.mark.parametrize("name", store.SHIPPED)
-def test_the_runtime_agrees_with_keras_and_saving_loses_nothing(name, scene, tmp_path):
-    saved = store.load(name)
-    model = export.rebuild(saved)
-    inputs = [scene[0][None]] if saved.finds_nuclei else [SMALL, LARGE]
-    expected = np.array(model(inputs if len(inputs) > 1 else inputs[0]))
-    assert runtime.compile_network(saved, "f32")(*inputs) == pytest.approx(expected, abs=2e-3)
-    store.save(export.export(model, saved.card), tmp_path)
-    again = store.load(tmp_path)
-    assert again.weights.keys() == saved.weights.keys()
-    assert all((again.weights[key] == saved.weights[key]).all() for key in saved.weights)
-    assert (tmp_path / "weights.npz").stat().st_size < 10e6
-
-
-def test_scaling_the_odds_changes_every_cell_alike_and_no_centre(scene):
-    model = export.rebuild(store.load("context"))
-    before = maps.compute(model.predict_on_batch, scene[0])
-    context.scale_odds(model, np.array([1, 2, 0.5, 3]))
-    assert np.allclose(
-        np.exp(maps.compute(model.predict_on_batch, scene[0]) - before),
-        [1, 1, 2, 0.5, 3],
-        rtol=1e-4,
+def test_a_kernel_keeps_its_rows_and_columns():
+    file = hf_hub_download(
+        pretrained.RESNET18.repository, "model.safetensors", revision=pretrained.RESNET18.revision
     )
+    model = pretrained.load_imagenet(context.context(4), pretrained.RESNET18)
+    kernel = model.get_layer("conv1").kernel.numpy()
+    assert kernel[1, 5, 2, 9] == load_file(file)["conv1.weight"][9, 2, 1, 5]
 
 
-def test_no_pixel_beyond_the_reach_matters():
-    network = runtime.compile_network(store.load("context"), "f32")
-    image = np.random.default_rng(0).integers(256, size=(32, 512, 3), dtype=np.uint8)
-    changed = image.copy()
-    changed[:, 256:272] = 0
-    moved = np.flatnonzero(
-        (maps.compute(network, image) != maps.compute(network, changed)).any((0, 2))
-    )
-    read_out = 3  # cells that finding a peak looks at on each side
-    assert 256 - maps.REACH <= (moved.min() - read_out) * 2 < 200
-    assert (moved.max() + read_out + 1) * 2 <= 272 + maps.REACH
+def test_the_large_baselines_have_their_published_convolutions():
+    def weights(model):
+        return sum(x.count_params() for x in model.layers if isinstance(x, keras.layers.Conv2D))
 
-
-def test_peaks_are_found_between_cells():
-    y, x = (np.mgrid[:20, :30] + 0.5) * 2
-    heat = 0.9 * np.exp(-((x - 41) ** 2 + (y - 12) ** 2) / 16) + 1e-6
-    found = maps.find(np.log(heat / (1 - heat))[..., None], 0.25)
-    assert found == pytest.approx(np.array([[41, 12]]), abs=0.7)
-
-
-def test_newer_and_damaged_models_are_refused(tmp_path):
-    store.save(store.load("dual"), tmp_path)
-    (tmp_path / "weights.npz").write_bytes(b"PK")
-    with pytest.raises(InputError, match="damaged"):
-        store.load(tmp_path)
-    (tmp_path / "card.json").write_text(json.dumps({"format_version": 99}))
-    with pytest.raises(InputError, match="newer"):
-        store.load(tmp_path)
+    assert weights(baselines.vgg16(3)) == 14_714_688
+    assert weights(baselines.alexnet(3)) == 2_469_696
+    assert baselines.googlenet(3).get_layer("scores").kernel.shape == (1024, 3)

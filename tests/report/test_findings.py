@@ -1,10 +1,10 @@
 """What the chapters say in words, held against the records. If one fails, rewrite its sentence."""
 
 import pytest
+from dvcnn_lib.report.scores import difference, gain_over_own_branch, predictions, scores, shifted
 
 from dvcnn_lib.experiments import metrics
 from dvcnn_lib.report import tables, verdict
-from dvcnn_lib.report.scores import difference, gain_over_own_branch, predictions, scores, shifted
 
 
 def side(score):

@@ -1,0 +1,137 @@
+"""The crops that `context` learns from, reading its maps, and scoring what it finds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from scipy.special import logit
+
+from dvcnn_lib.data import splits
+from dvcnn_lib.data.crc import Dataset
+from dvcnn_lib.detection import crops, maps, matching, measures, training
+from dvcnn_lib.detection.metrics import resampled
+from dvcnn_lib.experiments import metrics, records, runner
+from dvcnn_lib.experiments.context_recipe import ContextRecipe
+from dvcnn_lib.experiments.protocol import configure
+from dvcnn_lib.models import export, runtime, store
+from dvcnn_lib.paths import RESULTS
+
+
+@given(st.integers(0, 10**6))
+def test_a_crops_targets_lie_on_its_nuclei(seed):
+    image = np.full((200, 300, 3), 255, np.uint8)
+    image[57:64, 237:244] = 0
+    nuclei = pd.DataFrame({"image": ["a"], "x": 240.5, "y": 60.5})
+    draw = crops.crop_epoch({"a": image}, nuclei, np.array([2]), nuclei, 1)
+    pixels, targets = draw(np.random.default_rng(seed))
+    bumps, classes = maps.unfold(targets[0])[3:-3, 3:-3].transpose(2, 0, 1)
+    dark = pixels[0, 6:-6:2, 6:-6:2].mean(axis=2) < 110
+    assert dark[bumps > 0.9].all()
+    assert (bumps[dark] > 0.02).all()
+    assert (classes[bumps > 0.5] == 2).all()
+    assert (classes[bumps < 0.4] == -1).all()
+
+
+def test_scaling_the_odds_changes_every_cell_alike_and_no_centre(scene):
+    model = export.rebuild(store.load("context"))
+    before = maps.compute(model.predict_on_batch, scene[0])
+    training.scale_odds(model, np.array([1, 2, 0.5, 3]))
+    assert np.allclose(
+        np.exp(maps.compute(model.predict_on_batch, scene[0]) - before),
+        [1, 1, 2, 0.5, 3],
+        rtol=1e-4,
+    )
+
+
+def test_no_pixel_beyond_the_reach_matters():
+    network = runtime.compile_network(store.load("context"), "f32")
+    image = np.random.default_rng(0).integers(256, size=(32, 512, 3), dtype=np.uint8)
+    changed = image.copy()
+    changed[:, 256:272] = 0
+    moved = np.flatnonzero(
+        (maps.compute(network, image) != maps.compute(network, changed)).any((0, 2))
+    )
+    read_out = 3  # cells that finding a peak looks at on each side
+    assert 256 - maps.REACH <= (moved.min() - read_out) * 2 < 200
+    assert (moved.max() + read_out + 1) * 2 <= 272 + maps.REACH
+
+
+def test_peaks_are_found_between_cells():
+    y, x = (np.mgrid[:20, :30] + 0.5) * 2
+    heat = 0.9 * np.exp(-((x - 41) ** 2 + (y - 12) ** 2) / 16) + 1e-6
+    found = maps.find(np.log(heat / (1 - heat))[..., None], 0.25)
+    assert found == pytest.approx(np.array([[41, 12]]), abs=0.7)
+
+
+def test_a_flat_top_is_one_nucleus():
+    heat = np.full((20, 20), 0.01)
+    heat[8:12, 8:12] = 0.9
+    assert len(maps.find(logit(heat)[..., None], 0.25)) == 1
+    assert maps.find(logit(heat)[..., None], 0.95).shape == (0, 2)
+
+
+def test_detection_counts_pairs_misses_and_false_finds():
+    labelled = pd.DataFrame({"image": "a", "x": [9.0, 29, 49], "y": 9.0})
+    labelled["label"] = ["epithelial", "fibroblast", "others"]
+    centres = pd.DataFrame({"image": "a", "x": [9.0, 29, 49, 9], "y": [9.0, 9, 9, 41]})
+    data = Dataset({"a": np.zeros((64, 64, 3), np.uint8)}, labelled, centres, "")
+
+    def forward(batch):  # calls four places epithelial; only the last is no nucleus
+        output = np.full((1, 16, 16, 20), -9.0, np.float32)
+        output[..., 4::4] = 5
+        for x, y in (9, 9), (29, 9), (9, 41), (49, 49):
+            output[0, y // 4, x // 4, :4] = 9
+        return output
+
+    counts = measures.detection(forward, data, labelled, ContextRecipe())
+    assert counts.set_index(["label", "predicted"])["count"].to_dict() == {
+        ("epithelial", "epithelial"): 1,
+        ("fibroblast", "epithelial"): 1,
+        ("(unlabelled)", "epithelial"): 1,
+        ("others", "(none)"): 1,
+        ("(none)", "epithelial"): 1,
+    }
+    scores = {name: values[0] for name, values in resampled(counts).items()}
+    assert scores["detection precision"] == scores["detection recall"] == 0.75
+    assert scores["joint F1"] == pytest.approx(0.5 / 3)  # epithelial's F1 is 2 / (1 + 3)
+
+
+def test_a_run_of_context_learns_to_find_and_classify(synthetic, tmp_path):
+    config = configure("four-class", "validation", "context", epochs=4, nuclei_per_crop=12)
+    record = runner.run(config, synthetic, tmp_path)
+    assert metrics.scores(record.predictions)["accuracy"] > 0.8
+    assert resampled(record.table("detection"))["detection F1"][0] > 0.7
+
+
+@given(st.integers(0, 30), st.integers(0, 30), st.integers(0, 999))
+def test_matching_pairs_as_many_as_possible_then_the_closest(n, m, seed):
+    found, truth = np.split(np.random.default_rng(seed).uniform(0, 40, (n + m, 2)), [n])
+    distance = cdist(found, truth)
+    best = distance[linear_sum_assignment(np.where(distance <= 6, distance, 1e6))]
+    i, j = matching.match(found, truth)
+    assert len(set(i)) == len(set(j)) == len(i) == (best <= 6).sum()
+    assert distance[i, j].sum() == pytest.approx(best[best <= 6].sum())
+
+
+def test_matching_many_nuclei():
+    truth = np.argwhere(np.ones((50, 50))) * 20.0
+    i, j = matching.match(np.vstack([truth + 3, truth[::-1] + 1]), truth)
+    assert (i + j == 4999).all()
+    assert len(i) == 2500
+
+
+@pytest.mark.parametrize("split", ["validation", "by-image"])
+def test_balancing_divides_the_odds_by_the_root_of_the_training_share(split, real):
+    (balanced,), (plain,) = (
+        records.find(RESULTS, "four-class", split, m) for m in ("context", "context-unbalanced")
+    )
+    for train, test in splits.folds(splits.assign(real.nuclei, "four-class", split)):
+        p, q = (
+            metrics.arrays(r.predictions.set_index("nucleus").loc[test.index])[1]
+            for r in (balanced, plain)
+        )
+        odds = (q / np.sqrt(train.label.value_counts().sort_index().to_numpy())) ** (1 / 0.8)
+        assert abs(p - odds / odds.sum(axis=1, keepdims=True)).max() < 0.02  # bfloat16 logits

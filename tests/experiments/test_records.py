@@ -1,0 +1,56 @@
+"""The committed records, and those of earlier releases."""
+
+from dataclasses import replace
+
+import pytest
+
+from dvcnn_lib.data import splits
+from dvcnn_lib.experiments import matrix, metrics, records
+from dvcnn_lib.experiments.methods import MODELS
+from dvcnn_lib.experiments.protocol import configure
+from dvcnn_lib.paths import RESULTS, ROOT
+
+COMMITTED = records.find(RESULTS)
+
+
+@pytest.mark.parametrize("record", COMMITTED, ids=lambda r: r.config.folder.as_posix())
+def test_a_committed_record_is_a_full_run_of_todays_protocol(record, real):
+    config = record.config
+    assert record.full
+    assert record.folder == RESULTS / config.folder
+    todays = configure(config.experiment, config.split, config.model, config.seed)
+    assert record.is_of(todays, real.checksum)
+    for fold in record.run["curves"]:
+        assert {len(curves["loss"]) for curves in fold.values()} == {config.epochs}
+    assigned = splits.assign(real.nuclei, config.experiment, config.split)
+    held_out = assigned.query("fold >= 0").reset_index()
+    columns = ["nucleus", "image", "fold", "label"]
+    assert record.predictions[columns].to_numpy().tolist() == held_out[columns].to_numpy().tolist()
+
+
+def test_a_model_started_from_the_very_runs_that_are_recorded_under_its_seed():
+    def losses(record, stage):
+        return [fold[stage]["loss"] for fold in record.run["curves"]]
+
+    pairs = 0
+    for record in COMMITTED:
+        for stage in MODELS[record.config.model].made_from if record.config.split != "all" else ():
+            source = records.read(RESULTS / replace(record.config, model=stage).folder)
+            assert losses(record, stage) == losses(source, stage), record.folder
+            pairs += 1
+    assert pairs >= 12
+
+
+def test_every_planned_model_has_a_record_and_every_record_is_planned():
+    planned = {config.folder for task in matrix.PAPER for config in task.configs()}
+    recorded = {record.config.folder for record in COMMITTED}
+    assert recorded <= planned
+    assert {folder.parent for folder in recorded} == {folder.parent for folder in planned}
+
+
+def test_a_record_of_release_0_1_0_opens_whole():
+    record = records.read(ROOT / "tests/fixtures/release-0.1.0/context")
+    unbalanced = configure("four-class", "validation", "context-unbalanced")
+    assert record.config == replace(unbalanced, model="context")
+    assert metrics.scores(record.predictions)["weighted F1"] == pytest.approx(0.821, abs=5e-4)
+    assert record.table("detection").image.nunique() == 12
