@@ -25,7 +25,6 @@ class Method:
             is trained as the paper trains a branch.
         settings: Where the model's `Config` differs from the paper's.
         stage: The name under which the network trains, if another model uses the same network.
-        made_from: The models whose trained weights this one starts from, or reads.
         cost: The time to train on one nucleus once, relative to `global-mc`. For estimates only.
     """
 
@@ -33,7 +32,6 @@ class Method:
     fit: Callable[..., Any] | str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     stage: str | None = None
-    made_from: tuple[str, ...] = ()
     cost: float = 0
 
 
@@ -61,14 +59,10 @@ MODELS = {
     "local-mc": _branch(cost=0.6),
     "global": _branch(cost=0.8),
     "global-mc": _branch(cost=1.0),
-    "dual": Method(
-        f"{NETWORKS}:dual", f"{STAGES}:fit_dual", made_from=("local-mc", "global-mc"), cost=1.6
-    ),
+    "dual": Method(f"{NETWORKS}:dual", f"{STAGES}:fit_dual", cost=1.6),
     # What it compares them with
     "sspp": Method(f"{NETWORKS}:softmax_cnn", cost=0.15),
-    "nep": Method(
-        f"{NETWORKS}:softmax_cnn", f"{STAGES}:fit_neighbouring", stage="sspp", made_from=("sspp",)
-    ),
+    "nep": Method(f"{NETWORKS}:softmax_cnn", f"{STAGES}:fit_neighbouring", stage="sspp"),
     "superpixel": _without_network("fit_superpixel"),
     "crimage": _without_network("fit_crimage"),
     "vgg16": _large("vgg16", rate=1e-4, cost=9.0),

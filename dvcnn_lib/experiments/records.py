@@ -12,7 +12,7 @@ import pandas as pd
 
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.experiments.protocol import Config, configure
-from dvcnn_lib.files import atomic, write_json
+from dvcnn_lib.files import atomic, digest, write_json
 
 FORMAT_VERSION = 1
 
@@ -52,6 +52,12 @@ class Record:
     def full(self) -> bool:
         """Whether it ran the whole schedule on the real data."""
         return not self.shortfall
+
+    @property
+    def trainings(self) -> frozenset[str]:
+        """A digest of each stage's losses. A run that was made from another shares one with it."""
+        stages = [curves for fold in self.run["curves"] for curves in fold.values()]
+        return frozenset(digest(curves["loss"]) for curves in stages)
 
     def is_of(self, config: Config, data_checksum: str, fingerprint: str | None = None) -> bool:
         """Whether running `config` on that data would repeat this run.

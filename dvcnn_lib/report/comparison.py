@@ -141,9 +141,7 @@ def compare(
         for own, source in zip(by_name.values(), sources, strict=True):
             for metric in metrics:
                 paper = (
-                    PUBLISHED.get((experiment, own.model, metric))
-                    if _is_the_books(source)
-                    else None
+                    PUBLISHED.get((experiment, source, metric)) if isinstance(source, str) else None
                 )
                 row = {"model": own.name, "split": split, "metric": metric, "paper": paper}
                 rows.append(row | _row(own, rival, metric))

@@ -10,7 +10,6 @@ import pandas as pd
 
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.experiments import metrics, records
-from dvcnn_lib.experiments.methods import MODELS
 from dvcnn_lib.paths import RESULTS
 from dvcnn_lib.report import bootstrap
 from dvcnn_lib.report.score import Score, over_seeds
@@ -30,15 +29,13 @@ class Runs:
     Attributes:
         name: What it is called in a table.
         predictions: By seed, rows of nucleus, image, label and the prediction, sorted.
-        model: Which of the book's models it is, or is a variant of.
-        made_from: The models whose trained weights it starts from, or reads.
+        trainings: The `Record.trainings` of all its seeds.
         note: Why it is no result, such as `shortened to 2 epochs`, or nothing.
     """
 
     name: str
     predictions: dict[int, pd.DataFrame]
-    model: str = ""
-    made_from: tuple[str, ...] = ()
+    trainings: frozenset[str] = frozenset()
     note: str = ""
 
     @property
@@ -71,7 +68,7 @@ class Runs:
                 f"{self.name} and {other.name} were not tested on the same nuclei, images and "
                 "labels, so they cannot be paired."
             )
-        related = other.model in self.made_from or self.model in other.made_from
+        related = self.trainings & other.trainings
         shared = self.predictions.keys() & other.predictions.keys()
         if related and shared:
             return self.only(shared).score(metric) - other.only(shared).score(metric)
@@ -92,8 +89,8 @@ def of_records(found: Sequence[records.Record]) -> Runs:
         if record.predictions.empty:
             raise InputError(f"{record.folder} holds nothing out, so it has no score.")
         predictions[seed] = record.predictions
-    model = first.config.model
-    return Runs(first.config.label, predictions, model, MODELS[model].made_from, first.shortfall)
+    trainings = frozenset().union(*(record.trainings for record in found))
+    return Runs(first.config.label, predictions, trainings, first.shortfall)
 
 
 def full_records(
@@ -115,8 +112,7 @@ def _mean(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
 def _mean_of_branches(local: Runs, global_: Runs) -> Runs:
     seeds = sorted(local.predictions.keys() & global_.predictions.keys())
     means = {seed: _mean(local.predictions[seed], global_.predictions[seed]) for seed in seeds}
-    name = "mean-of-branches"
-    return Runs(name, means, name, made_from=("local-mc", "global-mc"))
+    return Runs("mean-of-branches", means, local.trainings | global_.trainings)
 
 
 def _mean_of_seeds(global_: Runs) -> Runs:
@@ -125,7 +121,7 @@ def _mean_of_seeds(global_: Runs) -> Runs:
     means = [_mean(*pair) for pair in zip(tables[::2], tables[1::2], strict=False)]
     if not means:
         raise NotRunError("mean-of-seeds needs two seeds of global-mc.")
-    return Runs("mean-of-seeds", dict(enumerate(means)), "mean-of-seeds")
+    return Runs("mean-of-seeds", dict(enumerate(means)))
 
 
 def read(experiment: str, split: str, model: str, results: Path) -> Runs:
@@ -135,10 +131,7 @@ def read(experiment: str, split: str, model: str, results: Path) -> Runs:
         return _mean_of_branches(local, read(experiment, split, "global-mc", results))
     if model == "mean-of-seeds":
         return _mean_of_seeds(read(experiment, split, "global-mc", results))
-    found = of_records(full_records(experiment, split, model, results))
-    if model == "dual":  # so that it is paired with the mean of its own branches too
-        return replace(found, made_from=(*found.made_from, "mean-of-branches"))
-    return found
+    return of_records(full_records(experiment, split, model, results))
 
 
 @cache

@@ -6,7 +6,6 @@ import pytest
 
 from dvcnn_lib.data import splits
 from dvcnn_lib.experiments import matrix, metrics, records
-from dvcnn_lib.experiments.methods import MODELS
 from dvcnn_lib.experiments.protocol import configure
 from dvcnn_lib.paths import RESULTS, ROOT
 
@@ -29,16 +28,16 @@ def test_a_committed_record_is_a_full_run_of_todays_protocol(record, real):
 
 
 def test_a_model_started_from_the_very_runs_that_are_recorded_under_its_seed():
-    def losses(record, stage):
-        return [fold[stage]["loss"] for fold in record.run["curves"]]
-
-    pairs = 0
-    for record in COMMITTED:
-        for stage in MODELS[record.config.model].made_from if record.config.split != "all" else ():
-            source = records.read(RESULTS / replace(record.config, model=stage).folder)
-            assert losses(record, stage) == losses(source, stage), record.folder
-            pairs += 1
-    assert pairs >= 12
+    made_from = {"dual": ["local-mc", "global-mc"], "nep": ["sspp"]}
+    pairs = [
+        (record, records.read(RESULTS / replace(record.config, model=stage).folder))
+        for record in COMMITTED
+        for stage in made_from.get(record.config.model, [])
+        if record.config.split != "all"
+    ]
+    assert len(pairs) >= 12
+    for record, source in pairs:
+        assert source.trainings <= record.trainings, record.folder
 
 
 def test_every_planned_model_has_a_record_and_every_record_is_planned():

@@ -68,12 +68,14 @@ def right_on(count):
 
 
 def test_a_model_is_compared_with_the_very_seeds_that_it_was_made_from():
-    branch = Runs("branch", {0: right_on(9), 1: right_on(3), 2: right_on(6)}, "branch")
-    fused = Runs("fused", {0: right_on(10), 2: right_on(7)}, "fused", made_from=("branch",))
+    branch = Runs("branch", {0: right_on(9), 1: right_on(3), 2: right_on(6)}, frozenset("abc"))
+    fused = Runs("fused", {0: right_on(10), 2: right_on(7)}, frozenset("acde"))
     gain = fused.minus(branch, "accuracy")
     assert [gain.value, *gain.interval, gain.seeds] == pytest.approx([0.1, 0.1, 0.1, 2])
     assert branch.minus(fused, "accuracy").value == pytest.approx(-0.1)
-    assert replace(fused, made_from=()).minus(branch, "accuracy").value == pytest.approx(0.25)
+    assert replace(fused, trainings=frozenset("de")).minus(
+        branch, "accuracy"
+    ).value == pytest.approx(0.25)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +102,7 @@ def test_the_rule_for_figures(margin, word):
 def test_a_readers_full_runs_alone_get_a_verdict(profile, tmp_path, monkeypatch):
     config = configure("four-class", "by-nucleus", "dual", profile=profile)
     ours = records.read(RESULTS / config.folder)
-    wrong = ours.predictions.assign(label=np.roll(ours.predictions.label, 1000))
+    wrong = ours.predictions.assign(p_others=1.0)
     run = ours.run | {"config": config.to_json()}
     records.write(tmp_path / config.folder, run, {"predictions": wrong})
     monkeypatch.setenv("DVCNN_THIS_RUN", str(tmp_path))
