@@ -54,14 +54,9 @@ def view_sizes(network: keras.Model) -> list[int]:
 def check_classifier(network: keras.Model, n_classes: int) -> None:
     """Refuse a network that does not give `n_classes` probabilities, before it trains."""
     grey = [np.full((1, side, side, 3), 128, "float32") for side in view_sizes(network)]
-    p = np.asarray(network(as_inputs(grey)), float)
+    p = np.asarray(network(grey), float)
     if p.shape != (1, n_classes) or not are_probabilities(p):
         raise InputError(f'The network must end in a layer such as Dense({n_classes}, "softmax").')
-
-
-def as_inputs(views: Sequence[np.ndarray]) -> Any:
-    """Keras wants a single input bare, and several as a list."""
-    return list(views) if len(views) > 1 else views[0]
 
 
 def patch_epoch(
@@ -89,7 +84,7 @@ def patch_epoch(
             rows = rng.permutation(len(labels))
             orientations = rng.integers(patches.ORIENTATIONS, size=len(rows))
         turned = patches.augment(windows[rows], orientations)
-        return as_inputs(patches.views(turned, sizes, centre_late)), labels[rows]
+        return patches.views(turned, sizes, centre_late), labels[rows]
 
     return draw
 

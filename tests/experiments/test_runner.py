@@ -100,7 +100,9 @@ def test_a_network_of_three_views_learns_and_leaves_the_usual_record(synthetic, 
 
 def test_a_finished_run_is_reused_until_its_network_is_edited(synthetic, tmp_path):
     first = runner.run(OWN, synthetic, tmp_path, method=Method(small()))
-    assert runner.run(OWN, synthetic, tmp_path, method=Method(small())).run == first.run
+    written = (first.folder / "run.json").stat().st_mtime_ns
+    runner.run(OWN, synthetic, tmp_path, method=Method(small()))
+    assert (first.folder / "run.json").stat().st_mtime_ns == written
     edited = runner.run(OWN, synthetic, tmp_path, method=Method(small(activation="tanh")))
     assert edited.run["curves"][0]["own"]["loss"] != first.run["curves"][0]["own"]["loss"]
     with pytest.raises(InputError, match="another configuration"):

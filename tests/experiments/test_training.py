@@ -130,7 +130,7 @@ def test_hand_crafted_features_tell_the_ellipses_apart(synthetic, tmp_path):
 
 def test_an_epoch_of_all_orientations_has_each_once():
     windows = np.random.default_rng(0).integers(256, size=(3, 37, 37, 3), dtype=np.uint8)
-    x, y = training.patch_epoch(windows, np.arange(3), [27], all_eight=True)(
+    (x,), y = training.patch_epoch(windows, np.arange(3), [27], all_eight=True)(
         np.random.default_rng(0)
     )
     assert len(np.unique(x, axis=0)) == 24
