@@ -15,7 +15,7 @@ from stardist.models import Config2D, StarDist2D
 from timing import montage, save, timed
 
 import dvcnn_lib
-from dvcnn_lib.apply import tiles
+from dvcnn_lib.apply import inference
 from dvcnn_lib.data import crc, sources
 from dvcnn_lib.experiments import folds, matrix, runner
 from dvcnn_lib.experiments.methods import MODELS
@@ -41,7 +41,7 @@ def against_stardist(pixels: np.ndarray) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         Image.fromarray(pixels).save(image := Path(scratch, "a.bmp"))
         for name, precision in ("as it ships", None), ("float32", "f32"):
-            tiles._network.cache_clear()
+            inference._network.cache_clear()
             with mock.patch.object(
                 runtime, "compile_network", partial(runtime.compile_network, precision=precision)
             ):

@@ -2,8 +2,11 @@
 
 import argparse
 import logging
+import shlex
+import signal
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 from typing import Any
 
 import dvcnn_lib
@@ -27,8 +30,13 @@ def _add_inputs(command: argparse.ArgumentParser, points_required: bool) -> None
         metavar="FILE",
         help="nucleus positions: a file or a folder; may be repeated",
     )
+    _add_scale(command)
+
+
+def _add_scale(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
     add("--mpp", type=float, metavar="X", help="µm per pixel: about 0.5 at 20x, 0.25 at 40x")
-    add("--units", choices=["px", "um"], help="of a point table that does not name its unit")
+    add("--units", choices=["px", "um"], help="the unit of a point table that does not name one")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -48,18 +56,28 @@ def parser() -> argparse.ArgumentParser:
     add("path", nargs="?", metavar="PATH", help="a folder or zip (default: DVCNN_DATA)")
     add("--download", action="store_true", help="fetch it first, into the folder PATH if given")
     add("--mirror", action="store_true", help="with --download: from the public copy")
+    add("--export", metavar="FILE", help="write the nuclei and their folds to a CSV file")
 
     add = command("reproduce", "train, run the notebooks and build the book").add_argument
     add("--profile", choices=["quick", "paper"], help="a short training (default), or every run")
     add("--data", metavar="PATH", help="the data set (default: DVCNN_DATA)")
-    add("--out", metavar="DIR", help="default: runs/<profile>")
+    add(
+        "--out",
+        metavar="DIR",
+        help="the folder for the runs and the book (default: runs/<profile>)",
+    )
     add("--scheduler", metavar="ADDRESS", help="send the runs to a Dask cluster")
 
     predict = command("predict", "classify the given nuclei, or find them first")
     _add_inputs(predict, points_required=False)
     add = predict.add_argument
     add("--model", metavar="NAME|DIR", help="context (default), dual, or a trained model's folder")
-    add("--out", required=True, metavar="FILE", help=".csv, .geojson (for QuPath) or .parquet")
+    add(
+        "--out",
+        required=True,
+        metavar="FILE",
+        help="the nuclei, as .csv, .geojson (for QuPath) or .parquet",
+    )
     add("--summary", metavar="FILE", help=".csv with counts and densities for each image")
     add("--overlay", metavar="FILE", help=".png or .jpg with a coloured dot on each nucleus")
     add("--region", metavar="FILE", help="QuPath annotations (GeoJSON) to stay inside")
@@ -72,20 +90,39 @@ def parser() -> argparse.ArgumentParser:
         "--from",
         dest="start",
         metavar="NAME|DIR",
-        help="context (default), dual, a model's folder, or scratch",
+        help="the model to start from: context (default), dual, a model's folder, or scratch",
     )
     add("--out", required=True, metavar="DIR", help="the folder for the model")
-    add("--epochs", type=int, metavar="N", help="default: 30")
-    add("--seed", type=int, metavar="N", help="default: 0")
+    add("--epochs", type=int, metavar="N", help="the length of the training (default: 30)")
+    add(
+        "--seed", type=int, metavar="N", help="decides the crops and the first weights (default: 0)"
+    )
     add("--tissue", metavar="TEXT", help="what the model is for; predict prints it")
 
-    add = command("evaluate", "score one table of nuclei against another").add_argument
-    add("predicted", metavar="PREDICTED", help="a point file or a folder of them")
-    add("truth", metavar="TRUTH", help="likewise")
-    add("--by", choices=["id", "position"], help="default: id if the positions agree")
+    evaluate = command("evaluate", "score one table of nuclei against another")
+    add = evaluate.add_argument
+    add("predicted", metavar="PREDICTED", help="the predictions: a point file or a folder of them")
+    add("truth", metavar="TRUTH", help="the labels: a point file or a folder of them")
+    add(
+        "--by",
+        choices=["id", "position"],
+        help="how rows are paired (default: by id if the positions agree, and else by position)",
+    )
     add("--radius", type=float, metavar="PX", help="the greatest distance in a pair (default: 6)")
-    add("--merge", type=_merge, action="append", metavar="A=B+C", help="score B and C as A")
-    add("--mpp", type=float, metavar="X", help="µm per pixel, for a table in microns")
+    add(
+        "--merge",
+        type=_merge,
+        action="append",
+        metavar="A=B+C",
+        help="score the classes B and C as A; may be repeated",
+    )
+    add(
+        "--images",
+        action="append",
+        metavar="IMAGE",
+        help="the images that the points lie on, for their scale and bounds; may be repeated",
+    )
+    _add_scale(evaluate)
     return top
 
 
@@ -95,6 +132,13 @@ def _print_counts(summary: Any) -> None:
     if len(counts) > 1:
         counts.loc["(all)"] = counts.sum()
     print(counts.rename_axis(None).to_string())
+
+
+def _model_argument(folder: str) -> str:
+    """How to name a folder to --model, where a bare `context` is the shipped model."""
+    from dvcnn_lib.models.store import SHIPPED
+
+    return shlex.quote(f"./{folder}" if folder in SHIPPED else folder)
 
 
 def _run(command: str, options: dict[str, Any]) -> None:
@@ -111,25 +155,48 @@ def _run(command: str, options: dict[str, Any]) -> None:
             _print_counts(dvcnn_lib.predict(**options))
         case "train":
             print(f"On the held-out images: {dvcnn_lib.train(**options)}")
-            print(f"\nSaved. To use it, give `dvcnn predict` the option --model {options['out']}")
+            model = _model_argument(options["out"])
+            print(f"\nSaved. To use it, give `dvcnn predict` the option --model {model}")
         case "evaluate":
-            print(dvcnn_lib.evaluate(merge=dict(options.pop("merge", ())), **options))
+            merge: dict[str, list[str]] = {}
+            for name, parts in options.pop("merge", []):
+                merge.setdefault(name, []).extend(parts)
+            print(dvcnn_lib.evaluate(merge=merge, **options))
+
+
+def _set_up_process() -> None:
+    """Let `kill` stop us as Ctrl-C does, and let any file name be printed."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _fail(message: object, status: int = 1) -> int:
+    print(f"dvcnn: {message}", file=sys.stderr)
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 if all went well, 1 after an error, and 2 for bad usage."""
+    if arguments is None:
+        _set_up_process()
     options = vars(parser().parse_args(arguments))
     log = logging.getLogger("dvcnn")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.handlers = [logging.StreamHandler()]
+    log.propagate = False
     log.setLevel(logging.INFO)
     try:
         _run(options.pop("command"), options)
-    except (InputError, OSError) as error:
-        if isinstance(error, IncompleteError):
-            _print_counts(error.result)
-        print(f"dvcnn: {error}", file=sys.stderr)
-        return 1
+    except IncompleteError as error:
+        _print_counts(error.result)
+        return _fail(error)
+    except InputError as error:
+        return _fail(error)
+    except OSError as error:
+        reason = error.strerror or error
+        return _fail(f"{error.filename}: {reason}." if error.filename else reason)
+    except MemoryError:
+        return _fail("Out of memory. Close other programs, or give fewer images or points at once.")
     except KeyboardInterrupt:
-        print("dvcnn: Stopped. The same command continues from here.", file=sys.stderr)
-        return 130
+        return _fail("Stopped. The same command continues from here.", status=130)
     return 0

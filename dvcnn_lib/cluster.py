@@ -1,43 +1,99 @@
 """Running independent tasks: in this process, or on a Dask cluster."""
 
+import logging
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from dvcnn_lib.errors import InputError
 
+log = logging.getLogger("dvcnn")
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+CONNECT_SECONDS = 10
+PATIENCE_SECONDS = 3  # after this long without a result, we ask whether there are any workers
+POLL_SECONDS = 0.02
+MAX_IN_FLIGHT = 1000  # tasks, which bounds the results that wait in the workers' memory
 
 
 def each(
     function: Callable[[Task], Result], tasks: Sequence[Task], scheduler: str | None
 ) -> Iterator[tuple[int, Result]]:
-    """The number and result of every task, as they finish. A lost worker's tasks run again."""
+    """The number and result of every task, as they finish. A lost worker's tasks run again.
+
+    `scheduler` is the address of a Dask scheduler, or None to work in this process.
+    """
     if scheduler is None:
         yield from enumerate(map(function, tasks))
         return
+
+    client = _connect(scheduler)
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
     try:
-        from distributed import Client, as_completed
+        with client:
+            yield from _on_cluster(client, function, tasks)
+    except KilledWorker as error:
+        raise InputError(
+            "Every worker that took one of the tasks died, most likely for lack of memory. "
+            "Raise the workers' --memory-limit, and run the same command again."
+        ) from error
+    except (CancelledError, CommClosedError) as error:
+        raise InputError(
+            f"The Dask scheduler at {scheduler} is gone. Start it, and run the same command again."
+        ) from error
+
+
+def _connect(scheduler: str) -> Any:
+    try:
+        from distributed import Client
     except ImportError:
         raise InputError(
-            "--scheduler needs an extra: pip install '.[cluster]' in the project's folder."
+            '--scheduler needs an extra: run pip install ".[cluster]" in the project\'s folder.'
         ) from None
     try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
+        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from error
-    with client:
-        name = f"dvcnn-{uuid.uuid4().hex}"
-        futures = (client.submit(function, task, key=(name, n)) for n, task in enumerate(tasks))
-        running = as_completed(
-            list(islice(futures, 1000)), loop=client.loop
-        )  # bounds the results in flight
-        for future in running:
-            result = (
-                future.result()
-            )  # before the next is submitted, so that an error stops the rest
-            running.update(list(islice(futures, 1)))
-            yield future.key[1], result
-            future.release()
+        raise InputError(f"No Dask scheduler answers at {scheduler!r}: {error}") from error
+
+
+def _on_cluster(
+    client: Any, function: Callable[[Task], Result], tasks: Sequence[Task]
+) -> Iterator[tuple[int, Result]]:
+    job = f"dvcnn-{uuid.uuid4().hex}"
+    waiting = enumerate(tasks)
+    numbers: dict[Any, int] = {}  # of the tasks in flight, by their futures
+    for _ in tasks:
+        for number, task in islice(waiting, MAX_IN_FLIGHT - len(numbers)):
+            _check_alive(client)
+            numbers[client.submit(function, task, key=(job, number))] = number
+        future = _next_finished(client, list(numbers))
+        yield numbers.pop(future), future.result()
+        future.release()
+
+
+def _check_alive(client: Any) -> None:
+    if client.status != "running":
+        raise CancelledError
+
+
+def _next_finished(client: Any, futures: list[Any]) -> Any:
+    """Wait for any of the futures, and say so if nobody is there to work on them."""
+    started = time.monotonic()
+    has_asked = False
+    while True:
+        _check_alive(client)
+        for future in futures:
+            if future.done():
+                return future
+        if not has_asked and time.monotonic() - started > PATIENCE_SECONDS:
+            has_asked = True
+            if not client.nthreads():
+                log.warning("The cluster has no workers. Waiting for one: see `dask worker`.")
+        time.sleep(POLL_SECONDS)

@@ -1,28 +1,46 @@
-"""Finding files, and writing them so that a crash never leaves half of one."""
+"""Writing files so that neither a crash nor a second command leaves half of one."""
 
 import hashlib
 import json
 import os
-import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from dvcnn_lib.errors import InputError
 
+PARTIAL = ".partial."  # what a file's name starts with until the file is whole
+
+
+def as_path(value: str | Path, what: str) -> Path:
+    """A path that the user gave for `what`. An empty one would mean the current folder."""
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{what} must be a path, but is of type {type(value).__name__}.")
+    if value == "":
+        raise InputError(f"{what} is empty. Give a path.")
+    return Path(value).expanduser()
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path with the same ending, which replaces `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    """Yield a scratch path with the same ending, which replaces `path` if the block succeeds.
+
+    The scratch name is always the same, so the next write removes what a killed one left.
+    """
+    scratch = path.with_name(PARTIAL + path.name)
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        message = f"Cannot write {path}: {reason}. Put that right, and run the same command again."
+        raise OSError(error.errno, message) from error
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -40,24 +58,27 @@ def check_writable(folder: Path) -> None:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
 
 
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Keep other commands from writing `path` during the block. A killed one holds no claim."""
+    from filelock import FileLock, Timeout
+
+    check_writable(path.parent)
+    lock_file = path.with_name(f".{path.name}.lock")
+    try:
+        lock = FileLock(lock_file).acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"Another dvcnn command is writing {path}. Wait for it, or choose another name."
+        ) from None
+    try:
+        with lock:
+            yield
+    finally:
+        with suppress(OSError):
+            lock_file.unlink()
+
+
 def digest(identity: object) -> str:
     """A short name for a JSON value, for files whose content that value decides."""
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def files_below(path: Path, endings: tuple[str, ...], what: str) -> list[Path]:
-    """`path` itself, or the visible files with these endings below it, with img2 before img10."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if not path.is_dir():
-        return [path]
-    files = [
-        file
-        for file in path.rglob("*")
-        if file.name.lower().endswith(endings)
-        and not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    ]
-    if not files:
-        raise InputError(f"{path} holds no {what} ({', '.join(endings)}).")
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))

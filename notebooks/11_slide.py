@@ -58,8 +58,9 @@ pieces = [
 pieces.append((data.images["img14"][:96, -96:], 4200, 2600))  # a crumb of tissue, far from the rest
 slide = write_slide(work / "slide.tif", pieces, size=(4800, 3200), mpp=0.55)
 
-opened = open_image(slide)
-print(f"{opened.size} px at {opened.mpp[0]:.2f} µm per pixel, with levels {opened.levels}")
+(opened,), _ = open_image(slide)
+factors = tuple(float(level.factor) for level in opened.levels)
+print(f"{opened.size} px at {opened.mpp[0]:.2f} µm per pixel, with levels {factors}")
 
 # %% [markdown]
 # The file says its scale, so we need no `mpp`. dvcnn looks at a coarse level to skip the glass,

@@ -1,89 +1,94 @@
-"""Find or classify the nuclei of images and slides."""
+"""Find or classify the nuclei of images and slides.
+
+The steps are a module each: `images`, `nuclei`, `tiles`, `inference` and `destinations`.
+"""
 
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dvcnn_lib.apply import tiles
-from dvcnn_lib.apply.formats import readers, writers
+from dvcnn_lib.apply import regions, tiles
+from dvcnn_lib.apply.cache import TileCache
+from dvcnn_lib.apply.destinations import Destinations
 from dvcnn_lib.apply.formats.points import Unit
-from dvcnn_lib.apply.inputs import Inputs, Paths, gather, log
-from dvcnn_lib.apply.outputs import Outputs
-from dvcnn_lib.apply.progress import Progress
-from dvcnn_lib.apply.results import Results
+from dvcnn_lib.apply.formats.text import readable
+from dvcnn_lib.apply.images import ImageSource, find_images, scale_of
+from dvcnn_lib.apply.inference import ModelReference
+from dvcnn_lib.apply.nuclei import Nuclei, read_nuclei
+from dvcnn_lib.apply.point_files import PointSource, read_tables
+from dvcnn_lib.apply.results import Predictions
+from dvcnn_lib.apply.search import log
+from dvcnn_lib.apply.tiles import ScaledImage, Tile
 from dvcnn_lib.errors import IncompleteError, InputError
+from dvcnn_lib.files import as_path
 from dvcnn_lib.models import store
 
-Planned = dict[str, list[tuple[tiles.Tile, np.ndarray]]]
+Plan = dict[str, list[Tile]]  # by image
 
 
-def _restrict(inputs: Inputs, path: Path) -> Any:
-    """Read the region, in our coordinates, and leave out the points beyond it."""
-    import shapely
-
-    from dvcnn_lib.apply.formats.geojson import read_region
-
-    if len(inputs.subjects) + len(inputs.failures) > 1:
-        raise InputError("A region belongs to one image, but several were given.")
-    (picture,) = (subject.picture for subject in inputs.subjects.values())
-    region = shapely.transform(
-        read_region(readers.read_text(path), str(path)), lambda xy: xy + picture.origin
-    )
-    if not region.intersects(shapely.box(0, 0, *picture.size)):
+def _load_model(model: str | Path, must_find: bool) -> store.Saved:
+    saved = store.load(model)
+    if must_find and not saved.finds_nuclei:
         raise InputError(
-            f"The region in {path} lies outside {picture.name}. Is it of another image?"
+            f"The model {model} does not find nuclei. Pass --points, or use --model context."
         )
-    inputs.files.append(path)
-    if inputs.nuclei is not None:
-        keep = tiles.inside(region, inputs.nuclei[["x", "y"]].to_numpy(float))
-        inputs.nuclei, inputs.extras = inputs.nuclei[keep], inputs.extras[keep]
-    return region
+    if model in store.SHIPPED and Path(model, store.CARD).exists():
+        log.warning("%s is the shipped model. For your folder, write ./%s.", model, model)
+    return saved
 
 
-def _plan(inputs: Inputs, model_mpp: float, region: Any, measure: bool) -> Planned:
-    if inputs.nuclei is None:
-        return {
-            name: list(tiles.plan(s, model_mpp, None, region, measure, tiles.TILE))
-            for name, s in inputs.subjects.items()
-        }
-    xy, owned = inputs.nuclei[["x", "y"]].to_numpy(float), inputs.nuclei.groupby("image").indices
-    planned = {}
-    for name, subject in inputs.subjects.items():
-        rows = np.asarray(owned.get(name, []), int)
-        planned[name] = [
-            (tile, rows[own])
-            for tile, own in tiles.plan(subject, model_mpp, xy[rows], region, measure, tiles.TILE)
-        ]
-    return planned
+def _inside(nuclei: Nuclei, region: regions.Region) -> Nuclei:
+    is_inside = regions.contains(region, nuclei.xy)
+    if is_inside.all():
+        return nuclei
+    log.warning("Left out, as they lie outside the region: %s points.", f"{(~is_inside).sum():,}")
+    return nuclei.where(is_inside)
 
 
-def _set_aside(inputs: Inputs, planned: Planned, failed: dict[tiles.Tile, str]) -> None:
-    """Take the unreadable tiles out of the plan, and note their places."""
-    for name, pairs in list(planned.items()):
-        bad = [tile for tile, _ in pairs if tile in failed]
-        if not bad:
-            continue
-        where = getattr(bad[0].picture, "path", name)
-        planned[name] = [(tile, rows) for tile, rows in pairs if tile not in failed]
-        if not planned[name]:
-            inputs.failures[name] = f"Cannot read {where}: {failed[bad[0]]}."
-            del planned[name]
-            continue
-        boxes = (np.round(tile.box * np.tile(tile.step, 2)).astype(int) for tile in bad)
-        places = "; ".join(
-            f"x {left} to {right}, y {top} to {bottom}" for left, top, right, bottom in boxes
-        )
-        inputs.failures[name] = (
-            f"Cannot read {where} at {places}: {failed[bad[0]]}. The nuclei there are missing."
-        )
+def _plan(
+    images: dict[str, ScaledImage],
+    nuclei: Nuclei | None,
+    region: regions.Region,
+    measures_tissue: bool,
+) -> Plan:
+    if nuclei is None:
+        return {name: tiles.plan_search(image, region) for name, image in images.items()}
+    xy = nuclei.xy
+    rows_of = nuclei.table.groupby("image").indices
+    plan = {}
+    for name, image in images.items():
+        rows = np.asarray(rows_of.get(name, []), int)
+        plan[name] = tiles.plan_points(image, xy[rows], rows, region, measures_tissue)
+    return plan
+
+
+def _place_of(tile: Tile) -> str:
+    left, top = np.round(tile.area.start * tile.image.step).astype(int)
+    right, bottom = np.round(tile.area.stop * tile.image.step).astype(int)
+    return f"(x {left} to {right}, y {top} to {bottom})"
+
+
+def _finished(plan: Plan, unreadable: dict[Tile, str]) -> tuple[Plan, dict[str, str]]:
+    """The plan without its unreadable tiles, and a message for each image that had some."""
+    finished, failures = {}, {}
+    for name, planned in plan.items():
+        good = [tile for tile in planned if tile not in unreadable]
+        bad = [tile for tile in planned if tile in unreadable]
+        if good or not bad:
+            finished[name] = good
+        if bad:
+            file = bad[0].image.picture.path or name
+            where = f" at {', '.join(map(_place_of, bad))}" if good else ""
+            loss = " The nuclei there are missing." if good else ""
+            failures[name] = readable(f"Cannot read {file}{where}: {unreadable[bad[0]]}.{loss}")
+    return finished, failures
 
 
 def predict(
-    images: Paths | np.ndarray,
-    points: Paths | pd.DataFrame | None = None,
+    images: ImageSource,
+    points: PointSource | None = None,
     *,
     mpp: float | None = None,
     model: str | Path = "context",
@@ -96,8 +101,10 @@ def predict(
 ) -> pd.DataFrame:
     """Classify the nuclei at `points`, or find them first.
 
+    Whatever is left out is named, with the reason, in a warning of the logger `dvcnn`.
+
     Args:
-        images: Files, folders or slides; or one (height, width, 3) array.
+        images: Files, folders or slides; or one (height, width, 3) array or Pillow image.
         points: Point files or folders of them; or a table with x and y.
         mpp: µm per pixel. Needed if a file does not say, and used instead if it does.
         model: `context`, `dual`, or a folder that `train` wrote.
@@ -117,40 +124,51 @@ def predict(
         InputError: Before any work, if an input or an output cannot be used.
         IncompleteError: After the rest is finished, if an image or a tile was unreadable.
     """
-    saved = store.load(model)
-    if points is None and not saved.finds_nuclei:
-        raise InputError(
-            f"The model {model} does not find nuclei. Pass --points, or use --model context."
-        )
-    inputs = gather(images, points, mpp, units)
-    area = _restrict(inputs, Path(region)) if region else None
-    paths = (Path(path).expanduser() if path else None for path in (out, summary, overlay))
-    outputs = Outputs(
-        next(paths), next(paths), next(paths), len(inputs.subjects) + len(inputs.failures) > 1
-    )
-    outputs.check(list(inputs.subjects), inputs.files)
-    log.info("Model %s is for %s. Research use only.", model, saved.card["tissue"])
+    saved = _load_model(model, must_find=points is None)
+    destinations = Destinations.of(out, summary, overlay)
+    with destinations.claimed(), tempfile.TemporaryDirectory() as scratch:
+        # Find the images.
+        found = find_images(images)
+        scales = {name: scale_of(name, picture, mpp) for name, picture in found.pictures.items()}
+        input_files = list(found.files)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        resumable = outputs.out and not isinstance(images, np.ndarray)
-        progress = Progress(
-            outputs.out.with_name(f".{outputs.out.name}.tiles")
-            if outputs.out and resumable
-            else Path(scratch),
-            model,
-            area,
-        )
-        planned = _plan(inputs, saved.card["mpp"], area, summary is not None)
-        failed = progress.run([tile for pairs in planned.values() for tile, _ in pairs], scheduler)
-        _set_aside(inputs, planned, failed)
-        if not planned:
-            raise InputError("\n".join(inputs.failures.values()))
-        results = Results(inputs, saved.classes, progress, planned)
-        outputs.write(results)
-        table = results.summary() if out else pd.concat(results.tables(), ignore_index=True)
-        if outputs.summary:
-            writers.write_csv(outputs.summary, [table if out else results.summary()])
-        if inputs.failures:
-            raise IncompleteError("\n".join(inputs.failures.values()), table)
-        progress.clear()
+        # Read the region and the points.
+        area, nuclei = None, None
+        if region is not None:
+            input_files.append(as_path(region, "--region"))
+            area = regions.read_region(input_files[-1], found)
+        if points is not None:
+            tables = read_tables(points)
+            input_files += [table.path for table in tables if table.path]
+            nuclei = _inside(read_nuclei(tables, found, scales, units), area)
+            del tables  # which may take gigabytes
+        destinations.check(list(found.aliases), input_files)
+        log.info("Model %s is for %s. Research use only.", model, saved.card["tissue"])
+
+        # Plan the tiles.
+        scaled = {
+            name: ScaledImage.for_model(picture, scales[name], saved.card["mpp"])
+            for name, picture in found.pictures.items()
+        }
+        plan = _plan(scaled, nuclei, area, measures_tissue=summary is not None)
+
+        # Analyse each tile. Pixels in memory have no name by which a later run could know them.
+        folder = Path(scratch)
+        if destinations.nuclei and found.files:
+            folder = destinations.nuclei.with_name(f".{destinations.nuclei.name}.tiles")
+        cache = TileCache(folder, ModelReference.to(model, saved), area)
+        unreadable = cache.fill([tile for planned in plan.values() for tile in planned], scheduler)
+        finished, failures = _finished(plan, unreadable)
+        failures = found.failures | failures
+        if not finished:
+            raise InputError("\n".join(failures.values()))
+
+        # Write.
+        predictions = Predictions(saved.classes, finished, cache.result, nuclei, failures)
+        destinations.write(predictions, scaled)
+        destinations.remove_stale(predictions, input_files)
+        table = predictions.summary if out else pd.concat(predictions.tables(), ignore_index=True)
+        if failures:
+            raise IncompleteError("\n".join(failures.values()), table)
+        cache.clear()
     return table

@@ -1,6 +1,6 @@
 """From finished tiles to tables of nuclei and a summary, a piece at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -8,105 +8,122 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from dvcnn_lib.apply.inputs import Inputs
-from dvcnn_lib.apply.progress import Progress
+from dvcnn_lib.apply.inference import DECIMALS, TileResult
+from dvcnn_lib.apply.nuclei import Nuclei
 from dvcnn_lib.apply.tiles import Tile
 
-_CHUNK = 100_000
+CHUNK_ROWS = 100_000
+INPUT_PREFIX = "input_"  # for a column of the user's that has a computed name
+
+
+def prediction_table(known: pd.DataFrame, p: np.ndarray, classes: list[str]) -> pd.DataFrame:
+    """`known` with the likeliest class, and a column for each of the (N, classes) `p`."""
+    table = known.copy()
+    table["class"] = np.take(classes, p.argmax(axis=1))
+    for number, name in enumerate(classes):
+        table[f"p_{name}"] = p[:, number].astype(float).round(DECIMALS)
+    return table
+
+
+def _with_extras(table: pd.DataFrame, extras: pd.DataFrame) -> pd.DataFrame:
+    computed = set(table.columns.str.lower())
+    names: list[str] = []
+    for name in extras:
+        if name.lower() in computed:
+            name = INPUT_PREFIX + name.lower()
+        while name in names:
+            name = INPUT_PREFIX + name
+        names.append(name)
+    return pd.concat([table, extras.set_axis(names, axis=1)], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
-class Results:
-    """What a run found or classified."""
+class Predictions:
+    """What a run found or classified. It may not fit in memory, so it is read in pieces."""
 
-    inputs: Inputs
     classes: list[str]
-    progress: Progress
-    #: By image: each finished tile, with the positions of its points in `inputs.nuclei`.
-    done: dict[str, list[tuple[Tile, np.ndarray]]]
+    tiles: dict[str, list[Tile]]  # the finished ones of each image
+    result_of: Callable[[Tile], TileResult]
+    given: Nuclei | None  # None if the nuclei were found
+    failures: dict[str, str]  # what could not be read, by image
 
-    def _table(self, known: pd.DataFrame, p: np.ndarray) -> pd.DataFrame:
-        scores = {
-            f"p_{name}": p[:, i].astype(float).round(4) for i, name in enumerate(self.classes)
-        }
-        table = known.assign(**{"class": np.take(self.classes, p.argmax(axis=1))}, **scores)
-        computed = set(table.columns.str.lower())
-        for name, column in (
-            self.inputs.extras.loc[known.index].items() if self.inputs.nuclei is not None else ()
-        ):
-            label = f"input_{name}".lower() if str(name).lower() in computed else str(name)
-            while label in table:
-                label = f"input_{label}"
-            table[label] = column
-        return table
-
-    @cached_property
-    def _probabilities(self) -> np.ndarray:
-        """Of the given points, row for row. NaN where the pixels could not be read."""
-        p = np.full((len(self.inputs.extras), len(self.classes)), np.nan, np.float32)
-        for tile, rows in (pair for pairs in self.done.values() for pair in pairs):
-            p[rows] = self.progress.result(tile)["p"]
-        return p
-
-    def _found(self, image: str) -> Iterator[pd.DataFrame]:
-        count = 0
-        for _, band in groupby(self.done[image], key=lambda pair: pair[0].box[1]):
-            results = [self.progress.result(tile) for tile, _ in band]
-            xy, p = (np.concatenate([result[key] for result in results]) for key in ("xy", "p"))
-            order = np.lexsort(xy.T)  # from the top down, whatever the tiles were
-            x, y = xy[order].round(2).T
-            ids = np.arange(count, count := count + len(xy)) + 1
-            yield self._table(pd.DataFrame({"image": image, "id": ids, "x": x, "y": y}), p[order])
-
-    def _given(self, nuclei: pd.DataFrame, image: str | None) -> Iterator[pd.DataFrame]:
-        parts = [
-            rows
-            for name in (self.done if image is None else [image])
-            for _, rows in self.done[name]
-        ]
-        rows = np.sort(np.concatenate([np.empty(0, int), *parts]))
-        for start in range(0, max(len(rows), 1), _CHUNK):
-            chunk = rows[start : start + _CHUNK]
-            yield self._table(
-                nuclei.iloc[chunk][["image", "id", "x", "y"]], self._probabilities[chunk]
-            )
+    @property
+    def images(self) -> list[str]:
+        """The names of all the images, with the unreadable ones last."""
+        return list(dict.fromkeys([*self.tiles, *self.failures]))
 
     def tables(self, image: str | None = None) -> Iterator[pd.DataFrame]:
         """The prediction table of one image or of all, in one or more pieces."""
-        if self.inputs.nuclei is not None:
-            yield from self._given(self.inputs.nuclei, image)
+        images = list(self.tiles) if image is None else [image]
+        if self.given is not None:
+            yield from self._classified(self.given, images)
         else:
-            for name in self.done if image is None else [image]:
+            for name in images:
                 yield from self._found(name)
 
+    def _found(self, image: str) -> Iterator[pd.DataFrame]:
+        """A piece for each row of tiles. Nuclei are numbered from the top, whatever the tiles."""
+        count = 0
+        bands = [list(band) for _, band in groupby(self.tiles[image], lambda tile: tile.area.top)]
+        for band in bands or [[]]:  # an image without tiles still has its empty table
+            results = [self.result_of(tile) for tile in band]
+            xy = np.concatenate([np.empty((0, 2)), *(result.xy for result in results)])
+            p = np.concatenate(
+                [np.empty((0, len(self.classes))), *(result.p for result in results)]
+            )
+            order = np.lexsort(xy.T)
+            x, y = xy[order].round(2).T
+            ids = count + 1 + np.arange(len(xy))
+            count += len(xy)
+            known = pd.DataFrame({"image": image, "id": ids, "x": x, "y": y})
+            yield prediction_table(known, p[order], self.classes)
+
+    @cached_property
+    def _given_probabilities(self) -> np.ndarray:
+        """(N, classes), row for row of the given nuclei."""
+        assert self.given is not None
+        p = np.full((len(self.given.table), len(self.classes)), np.nan, np.float32)
+        for tiles in self.tiles.values():
+            for tile in tiles:
+                p[tile.rows] = self.result_of(tile).p
+        return p
+
+    def _classified(self, given: Nuclei, images: list[str]) -> Iterator[pd.DataFrame]:
+        parts = [tile.rows for image in images for tile in self.tiles[image]]
+        rows = np.sort(np.concatenate([np.empty(0, int), *parts]))
+        for chunk in np.array_split(rows, 1 + len(rows) // CHUNK_ROWS):
+            known = given.table.iloc[chunk][["image", "id", "x", "y"]]
+            table = prediction_table(known, self._given_probabilities[chunk], self.classes)
+            yield _with_extras(table, given.extras.iloc[chunk])
+
+    def _measures(self, image: str) -> dict[str, float]:
+        counts = np.zeros(len(self.classes), int)
+        tissue_mm2 = 0.0
+        for tile in self.tiles[image]:
+            result = self.result_of(tile)
+            counts += np.bincount(result.p.argmax(axis=1), minlength=len(self.classes))
+            tissue_mm2 += result.tissue_mm2
+        total = counts.sum()
+        densities = counts / (tissue_mm2 or np.nan)
+        fractions = counts / (total or np.nan)
+        return {
+            "nuclei": total,
+            "tissue_mm2": round(tissue_mm2, 4),
+            "nuclei_per_mm2": round(total / (tissue_mm2 or np.nan), 1),
+            **self._by_class("n", counts),
+            **self._by_class("per_mm2", densities.round(1)),
+            **self._by_class("fraction", fractions.round(4)),
+        }
+
+    def _by_class(self, prefix: str, values: np.ndarray) -> dict[str, float]:
+        return {f"{prefix}_{name}": value for name, value in zip(self.classes, values, strict=True)}
+
+    @cached_property
     def summary(self) -> pd.DataFrame:
         """One row per image: counts, tissue area, densities, fractions, and what went wrong."""
         rows = []
-        for image in dict.fromkeys([*self.done, *self.inputs.failures]):
-            row: dict[str, object] = {"image": image}
-            if image in self.done:
-                counts, tissue = np.zeros(len(self.classes), int), 0.0
-                for tile, _ in self.done[image]:
-                    result = self.progress.result(tile)
-                    counts += np.bincount(result["p"].argmax(axis=1), minlength=len(self.classes))
-                    tissue += float(result["tissue"])
-                area, total = tissue or np.nan, counts.sum()
-                row |= {
-                    "nuclei": total,
-                    "tissue_mm2": round(tissue, 4),
-                    "nuclei_per_mm2": round(total / area, 1),
-                }
-                for prefix, values in (
-                    ("n", counts),
-                    ("per_mm2", (counts / area).round(1)),
-                    ("fraction", (counts / (total or np.nan)).round(4)),
-                ):
-                    row |= {
-                        f"{prefix}_{name}": value
-                        for name, value in zip(self.classes, values, strict=True)
-                    }
-            rows.append(row | {"error": self.inputs.failures.get(image, "")})
-        summary = pd.DataFrame(rows)
-        return summary.astype(
-            {name: "Int64" for name in ("nuclei", *(f"n_{name}" for name in self.classes))}
-        )
+        for image in self.images:
+            measures = self._measures(image) if image in self.tiles else {}
+            rows.append({"image": image, **measures, "error": self.failures.get(image, "")})
+        counts = ["nuclei", *(f"n_{name}" for name in self.classes)]
+        return pd.DataFrame(rows).astype(dict.fromkeys(counts, "Int64"))

@@ -6,38 +6,76 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
-RADIUS = 6.0
+RADIUS = 6.0  # pixels
 MISSING, UNLABELLED = "(none)", "(unlabelled)"
+MAX_CANDIDATES = 32  # a found nucleus is paired with one of this many nearest true ones
+BATCH_ROWS = 1000  # the solver's time is quadratic, so it gets this many found nuclei at a time
 
 
-def _solve(pairs: np.ndarray, radius: float) -> np.ndarray:
-    """(2, N): the best one-to-one choice among candidate pairs (i, j, distance v)."""
-    rows, row = np.unique(pairs["i"], return_inverse=True)
-    columns, column = np.unique(pairs["j"], return_inverse=True)
-    costs = sparse.csr_matrix((pairs["v"] + 1, (row, column)))
-    unpaired = sparse.identity(len(rows)) * (radius + 1) * (len(rows) + 1)
-    row, column = min_weight_full_bipartite_matching(sparse.hstack([costs, unpaired], "csr"))
-    real = column < len(columns)
-    return np.array([rows[row[real]], columns[column[real]]])
+def _costs(found: np.ndarray, truth: np.ndarray, radius: float) -> sparse.csr_array:
+    """(found, true): 1 plus the distance, for the pairs that may be made."""
+    tree, reach = KDTree(truth), np.nextafter(radius, np.inf)
+    parts = []
+    for batch in np.array_split(found, 1 + len(found) // (100 * BATCH_ROWS)):
+        distance, column = tree.query(batch, MAX_CANDIDATES, distance_upper_bound=reach)
+        is_near = distance <= radius
+        entries = distance[is_near] + 1, (is_near.nonzero()[0], column[is_near])
+        parts.append(sparse.csr_array(entries, shape=(len(batch), len(truth))))
+    return sparse.vstack(parts, "csr")
+
+
+def _batches(costs: sparse.csr_array, found: np.ndarray) -> list[np.ndarray]:
+    """The found nuclei in batches. Rivals for the same true ones stay together where they fit."""
+    graph = sparse.block_array([[None, costs], [costs.T, None]])
+    cluster = connected_components(graph, directed=False)[1][: len(found)]
+    nearby_order = KDTree(found).indices
+    order = nearby_order[cluster[nearby_order].argsort(kind="stable")]
+    cluster = cluster[order]
+    cuts = np.arange(BATCH_ROWS, len(order), BATCH_ROWS)
+    fits = np.bincount(cluster)[cluster[cuts]] <= BATCH_ROWS
+    cuts = np.where(fits, np.searchsorted(cluster, cluster[cuts]), cuts)
+    return np.split(order, cuts)
+
+
+def _solve(costs: sparse.csr_array) -> np.ndarray:
+    """For each row, its column in the best one-to-one pairing, or -1."""
+    n_rows, n_columns = costs.shape
+    worse_than_any_pairing = costs.max() * (n_rows + 1)
+    unpaired = sparse.eye_array(n_rows) * worse_than_any_pairing
+    _, column = min_weight_full_bipartite_matching(sparse.hstack([costs, unpaired], "csr"))
+    return np.where(column < n_columns, column, -1)
 
 
 def match(
     found: np.ndarray, truth: np.ndarray, radius: float = RADIUS
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Row numbers of one-to-one pairs within `radius`: as many as possible, then the closest."""
-    pairs = KDTree(found).sparse_distance_matrix(KDTree(truth), radius, output_type="ndarray")
-    if not len(pairs):
+    """Row numbers of one-to-one pairs within `radius`: as many as possible, then the closest.
+
+    `found` and `truth` are (N, 2) positions. A radius so wide that thousands of nuclei compete is
+    solved area by area, each with its neighbouring rivals in view.
+    """
+    if not len(found) or not len(truth):
         return np.empty(0, int), np.empty(0, int)
-    # Clusters of rivals are independent. Solving 500 at a time keeps the time linear.
-    nodes = len(found) + len(truth)
-    graph = sparse.coo_matrix(
-        (np.ones(len(pairs)), (pairs["i"], len(found) + pairs["j"])), (nodes, nodes)
-    )
-    batch = connected_components(graph, directed=False)[1][pairs["i"]] // 500
-    order = batch.argsort(kind="stable")
-    batches = np.split(pairs[order], np.flatnonzero(np.diff(batch[order])) + 1)
-    i, j = np.hstack([_solve(part, radius) for part in batches])
-    return i, j
+    costs = _costs(found, truth, radius)
+    suitors = costs.T.tocsr()
+    partner = np.full(len(found), -1)
+    is_waiting, is_free = np.ones(len(found), bool), np.ones(len(truth), bool)
+
+    def free_candidates(rows: np.ndarray) -> np.ndarray:
+        columns = np.unique(costs[rows].indices)
+        return columns[is_free[columns]]
+
+    for batch in _batches(costs, found):
+        is_waiting[batch] = False
+        rivals = np.unique(suitors[free_candidates(batch)].indices)
+        rows = np.concatenate([batch, rivals[is_waiting[rivals]]])
+        columns = free_candidates(rows)
+        if len(columns):
+            chosen = _solve(costs[rows][:, columns])[: len(batch)]
+            partner[batch[chosen >= 0]] = columns[chosen[chosen >= 0]]
+            is_free[columns[chosen[chosen >= 0]]] = False
+    paired = np.flatnonzero(partner >= 0)
+    return paired, partner[paired]
 
 
 def outcomes(

@@ -1,6 +1,7 @@
-"""`predict` and `evaluate` on plain images."""
+"""`predict` on plain images."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from shapely.geometry import shape
 from dvcnn_lib import InputError, evaluate, predict
 from dvcnn_lib.cli import main
 from dvcnn_lib.data import crc, sources
+from dvcnn_lib.models import store
 
 SCORES = [f"p_{name}" for name in crc.CLASSES]
 
@@ -94,13 +96,50 @@ def test_geojson_keeps_outlines_and_suits_qupath(files, tmp_path):
     assert shape(crossed["geometry"]).is_valid
 
 
+def test_geojson_has_metadata_only_for_what_is_the_users(files, tmp_path):
+    def properties(points):
+        predict(files[0], points, mpp=0.5, out=tmp_path / "o.geojson")
+        return json.loads((tmp_path / "o.geojson").read_text())["features"][0]["properties"]
+
+    assert "metadata" not in properties(None)
+    assert "metadata" not in properties(files[1])
+    own = pd.DataFrame({"id": ["n1"], "x": 5, "y": 6, "note": "odd"})
+    assert properties(own)["metadata"] == {"id": "n1", "note": "odd"}
+
+    point = {"type": "Point", "coordinates": [5, 6]}
+    nulls = {"name": None, "measurements": {"Area": None}, "metadata": None}
+    given = {"type": "Feature", "id": None, "geometry": point, "properties": nulls}
+    (tmp_path / "in.geojson").write_text(json.dumps(given | {"nucleusGeometry": None}))
+    assert list(properties(tmp_path / "in.geojson")) == [
+        "objectType",
+        "classification",
+        "measurements",
+    ]
+    assert "null" not in (tmp_path / "o.geojson").read_text()
+
+
+def test_a_pillow_image_is_its_array(scene):
+    assert predict(Image.fromarray(scene[0]), mpp=0.5).equals(predict(scene[0], mpp=0.5))
+
+
+def test_a_model_that_was_replaced_is_not_used_any_more(scene, tmp_path):
+    folder = shutil.copytree(store.locate("context"), tmp_path / "model")
+    before = predict(*scene, mpp=0.5, model=folder)
+    card = folder / "card.json"
+    times = card.stat()
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"temperature": 50.0}))
+    os.utime(card, ns=(times.st_atime_ns, times.st_mtime_ns))
+    after = predict(*scene, mpp=0.5, model=folder)
+    assert after[SCORES].max(axis=None) < 0.4 < before[SCORES].max(axis=None)
+
+
 @pytest.mark.parametrize("ending", [".csv", ".geojson", ".parquet"])
 @pytest.mark.parametrize("given", [True, False])
 def test_every_output_holds_the_same_nuclei(files, tmp_path, ending, given):
     points = files[1] if given else None
     predict(files[0], points, mpp=0.5, out=tmp_path / f"o{ending}", overlay=tmp_path / "o.png")
     evaluation = evaluate(tmp_path / f"o{ending}", predict(files[0], points, mpp=0.5))
-    assert (evaluation.matched_by, evaluation.scores["accuracy"]) == ("id", 1)
+    assert evaluation.scores["accuracy"] == 1
     assert "detection F1" not in evaluation.scores
     assert Image.open(tmp_path / "o.png").width == 640
 
@@ -158,6 +197,8 @@ def test_several_images_get_a_geojson_file_each(files, tmp_path):
         ({"overlay": "a.png"}, "is an input"),
         ({"out": "a.png/o.csv"}, "Cannot write"),
         ({"out": "o.xlsx"}, "must end in"),
+        ({"out": ""}, "--out is empty"),
+        ({"region": ""}, "--region is empty"),
         ({"model": "nothing"}, "not a model"),
     ],
 )
@@ -187,25 +228,3 @@ def test_no_framework_is_imported_until_needed(files):
         "print({'keras', 'tensorflow', 'openvino_telemetry'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, files[0]], text=True) == "set()\n"
-
-
-def nuclei(*rows):
-    return pd.DataFrame(rows, columns=["id", "x", "y", "class"])
-
-
-def test_evaluate_does_not_trust_ids_that_positions_deny():
-    truth = nuclei((1, 0, 0, "A"), (2, 50, 0, "B"), (3, 100, 0, "B"), (4, 150, 0, ""))
-    found = nuclei((1, 52, 0, "b"), (2, 1, 1, "a"), (3, 300, 0, "a"), (4, 150, 0, "a"))
-    scores = evaluate(found, truth).scores
-    assert (scores["accuracy"], scores["detection F1"]) == (1, 0.75)
-    assert scores["joint F1"] == pytest.approx(2 / 3)
-    assert evaluate(found, truth, by="id").scores["accuracy"] == 0
-    assert evaluate(found, truth[["id", "class"]]).matched_by == "id"
-
-
-def test_evaluate_merges_probabilities():
-    found = nuclei((1, 0, 0, "a")).assign(p_a=0.4, p_b=0.3, p_c=0.3)
-    truth = nuclei((1, 0, 0, "rest"))
-    assert evaluate(found, truth, merge={"rest": ["b", "c"]}).scores["accuracy"] == 1
-    with pytest.raises(InputError, match="share no class"):
-        evaluate(found, truth)

@@ -15,12 +15,14 @@ import pandas as pd
 import pytest
 import tifffile
 from PIL import Image
+from shapely.geometry import box, mapping
 
-from dvcnn_lib import IncompleteError, evaluate, predict
-from dvcnn_lib.apply import progress, tiles
-from dvcnn_lib.apply.formats import slides
-from dvcnn_lib.apply.formats.images import open_image
+from dvcnn_lib import IncompleteError, InputError, evaluate, predict
+from dvcnn_lib.apply import inference, tiles
+from dvcnn_lib.apply.formats import images
 from dvcnn_lib.apply.formats.mosaic import write_slide
+from dvcnn_lib.apply.formats.picture import Rectangle
+from dvcnn_lib.apply.formats.tiff_pixels import TiffPicture
 
 SIZE = 1024, 704
 
@@ -40,7 +42,7 @@ def slide(pieces, tmp_path):
 
 @pytest.fixture
 def small_tiles(monkeypatch):
-    monkeypatch.setattr(tiles, "TILE", 256)
+    monkeypatch.setattr(tiles, "TILE_PX", 256)
 
 
 def same(a, b):
@@ -53,18 +55,52 @@ def test_results_do_not_depend_on_tiles_or_container(slide, monkeypatch):
     same(predict(tifffile.imread(slide), mpp=0.5).assign(image="s"), whole)
     given = {model: predict(slide, whole[["x", "y"]], model=model) for model in ("context", "dual")}
     for side in 208, 512:
-        monkeypatch.setattr(tiles, "TILE", side)
+        monkeypatch.setattr(tiles, "TILE_PX", side)
         same(predict(slide), whole)
         for model, expected in given.items():
             same(predict(slide, whole[["x", "y"]], model=model), expected)
 
 
+def test_results_do_not_depend_on_tiles_where_a_level_is_rounded(pieces, tmp_path, monkeypatch):
+    half = np.hstack([pixels for pixels, _, _ in pieces[:3]])
+    full = np.pad(np.kron(half, np.ones((2, 2, 1), np.uint8)), [(0, 1), (0, 1), (0, 0)], "edge")
+    with tifffile.TiffWriter(tmp_path / "s.tif") as tiff:
+        tiff.write(full, tile=(64, 64))
+        tiff.write(half, tile=(64, 64), subfiletype=1)
+    expected = predict(tmp_path / "s.tif", mpp=0.25)
+    monkeypatch.setattr(tiles, "TILE_PX", 112)
+    assert len(expected) > 30
+    same(predict(tmp_path / "s.tif", mpp=0.25), expected)
+
+
+def test_ignored_outlines_are_holes_in_a_region(slide, tmp_path):
+    def within(*outlines):
+        features = [
+            {
+                "type": "Feature",
+                "geometry": mapping(box(left, 0, right, SIZE[1])),
+                "properties": {"classification": {"name": name}},
+            }
+            for name, left, right in outlines
+        ]
+        (tmp_path / "r.geojson").write_text(json.dumps(features))
+        return predict(slide, region=tmp_path / "r.geojson").x.tolist()
+
+    x = predict(slide).x
+    hole = ("Ignore*", 200, 300)
+    assert (
+        within(("Tumor", 100, 400), hole) == x[x.between(100, 400) & ~x.between(200, 300)].tolist()
+    )
+    assert within(hole) == x[~x.between(200, 300)].tolist()
+    assert within(("Region*", 100, 400)) == x[x.between(100, 400)].tolist()
+
+
 def test_a_finer_slide_is_read_from_its_pyramid(pieces, tmp_path, monkeypatch):
     large = [(np.kron(p, np.ones((4, 4, 1), np.uint8)), 4 * x, 4 * y) for p, x, y in pieces]
     fine = write_slide(tmp_path / "fine.tif", large, (4 * SIZE[0], 4 * SIZE[1]), 0.125)
-    levels, stored = set(), slides.Slide.stored
+    levels, stored = set(), TiffPicture.stored
     monkeypatch.setattr(
-        slides.Slide, "stored", lambda s, level, box: levels.add(level) or stored(s, level, box)
+        TiffPicture, "stored", lambda s, level, area: levels.add(level) or stored(s, level, area)
     )
     found = predict(fine)
     assert levels == {1, 2}
@@ -87,8 +123,8 @@ def test_a_huge_sparse_slide(pieces, tmp_path):
 
 def test_regions_and_geojson_are_relative_to_the_bounds(slide, tmp_path, monkeypatch):
     everything = predict(slide)
-    bounded = replace(open_image(slide), bounds=(100, 40, *SIZE))
-    monkeypatch.setattr(slides, "open_slide", lambda *_: bounded)
+    bounded = replace(images.open_image(slide)[0][0], bounds=Rectangle(100, 40, *SIZE))
+    monkeypatch.setattr(images, "open_image", lambda _: ([bounded], []))
     ring = [[0, 0], [200, 0], [200, 200], [0, 200], [0, 0]]
     region = {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}}
     (tmp_path / "r.geojson").write_text(json.dumps(region))
@@ -100,6 +136,13 @@ def test_regions_and_geojson_are_relative_to_the_bounds(slide, tmp_path, monkeyp
     ]
     assert np.array(written) == pytest.approx(expected - (100, 40))
     assert predict(slide, tmp_path / "o.geojson")[["x", "y"]].to_numpy() == pytest.approx(expected)
+
+    # `evaluate` reads QuPath's points in the same way, or says that it needs the slide.
+    predict(slide, out=tmp_path / "all.geojson")
+    ours = predict(slide)
+    assert "detection F1" not in evaluate(ours, tmp_path / "all.geojson", images=slide).scores
+    with pytest.raises(InputError, match="--images"):
+        evaluate(ours, tmp_path / "all.geojson")
 
 
 def test_an_unreadable_tile_is_reported_with_its_place(slide, small_tiles):
@@ -117,20 +160,21 @@ def test_an_unreadable_tile_is_reported_with_its_place(slide, small_tiles):
 
 def test_a_full_disk_loses_no_finished_tile(slide, tmp_path, small_tiles, monkeypatch):
     predict(slide, out=tmp_path / "unbroken.csv")
-    done, work = [], progress.work
+    done, work = [], inference.analyse_tile
 
     def fill_up(tile, model):
-        done.append(tile.box)
+        done.append(tile.area)
         if len(done) == 5:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return work(tile, model)
 
-    monkeypatch.setattr(progress, "work", fill_up)
+    monkeypatch.setattr(inference, "analyse_tile", fill_up)
     with pytest.raises(OSError, match="No space"):
         predict(slide, out=tmp_path / "o.csv")
     assert not (tmp_path / "o.csv").exists()
+    next((tmp_path / ".o.csv.tiles").iterdir()).write_bytes(b"")  # as a power cut leaves it
     predict(slide, out=tmp_path / "o.csv")
-    assert len(done) == len(set(done)) + 1
+    assert len(done) == len(set(done)) + 2
     assert (tmp_path / "o.csv").read_bytes() == (tmp_path / "unbroken.csv").read_bytes()
     assert not list(tmp_path.glob(".*"))
 
@@ -142,14 +186,16 @@ def wait_for_a_tile(folder, running):
 
 def test_the_same_command_continues_after_kill_9(slide, tmp_path, small_tiles):
     code = (
-        "import sys, dvcnn_lib.apply.tiles as tiles, dvcnn_lib; tiles.TILE = 256\n"
+        "import sys, dvcnn_lib.apply.tiles as tiles, dvcnn_lib; tiles.TILE_PX = 256\n"
         "dvcnn_lib.predict(sys.argv[1], out=sys.argv[2])"
     )
     with subprocess.Popen([sys.executable, "-c", code, slide, tmp_path / "o.csv"]) as process:
         wait_for_a_tile(tmp_path / ".o.csv.tiles", lambda: process.poll() is None)
         process.kill()
     assert not (tmp_path / "o.csv").exists()
+    (tmp_path / ".partial.o.csv").write_text("image,")  # as if killed while writing
     predict(slide, out=tmp_path / "o.csv")
+    assert not list(tmp_path.glob(".*"))
     predict(slide, out=tmp_path / "unbroken.csv")
     assert (tmp_path / "o.csv").read_bytes() == (tmp_path / "unbroken.csv").read_bytes()
 
@@ -157,7 +203,7 @@ def test_the_same_command_continues_after_kill_9(slide, tmp_path, small_tiles):
 def test_a_cluster_that_loses_a_worker_gives_the_same_file(slide, tmp_path, monkeypatch):
     from distributed import LocalCluster
 
-    monkeypatch.setattr(tiles, "TILE", 128)
+    monkeypatch.setattr(tiles, "TILE_PX", 128)
     predict(slide, out=tmp_path / "local.csv")
     with LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
@@ -176,10 +222,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_file(slide, tmp_path, monk
     not os.getenv("DVCNN_SLIDE"), reason="set DVCNN_SLIDE to CMU-1-Small-Region.svs"
 )
 def test_a_real_slide_equals_its_pixels():
-    opened = open_image(Path(os.environ["DVCNN_SLIDE"]))
+    import openslide
+
+    (opened,), _ = images.open_image(Path(os.environ["DVCNN_SLIDE"]))
     assert (opened.size, opened.mpp) == ((2220, 2967), (0.499, 0.499))
     found = predict(os.environ["DVCNN_SLIDE"])
-    plain = predict(opened.read((0, 0, *opened.size), np.ones(2)), mpp=0.499)
+    plain = predict(openslide.OpenSlide(opened.path).read_region((0, 0), 0, opened.size), mpp=0.499)
     assert len(found) > 500
     assert evaluate(found.drop(columns="image"), plain).scores["accuracy"] == 1
     same(found.drop(columns="image"), plain.drop(columns="image"))

@@ -1,22 +1,30 @@
-"""QuPath's GeoJSON, in and out, and HoVer-Net's JSON."""
+"""Reading GeoJSON, as QuPath and CellViT write it: nuclei, and regions."""
 
 import json
-import uuid
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
-from PIL import ImageColor
 from shapely.geometry import mapping, shape
 
-from dvcnn_lib.apply.formats.points import Points
-from dvcnn_lib.data.colours import colours
+from dvcnn_lib.apply.formats import hovernet
+from dvcnn_lib.apply.formats.points import (
+    CLICKED,
+    DETECTED,
+    PointTable,
+    check_length,
+    check_positions,
+)
+from dvcnn_lib.apply.formats.tables import as_text
 from dvcnn_lib.errors import InputError
 
 Json = dict[str, Any]
-_QUPATH_KEYS = {
+
+GEOMETRY_KEYS = ("geometry", "nucleusGeometry")
+QUPATH_PROPERTIES = {
     "objectType",
     "object_type",
     "classification",
@@ -26,227 +34,200 @@ _QUPATH_KEYS = {
     "colorRGB",
     "isLocked",
 }
+MAX_NUCLEUS_PX = 256  # 64 µm at 40x. An annotation that is wider than this is a region
+
+# What a feature can be, besides DETECTED and CLICKED. Messages use these words.
+OUTLINED = "regions"  # or nuclei that a person outlined: the rest of the file decides
+LINES = "lines"
+EMPTY = "features without a shape"
+TILES = "tiles"
 
 
-class _Object(NamedTuple):
-    """What we need of a feature. Holding the rest as text takes a tenth of the memory."""
+class Part(NamedTuple):
+    """A feature, or one of its parts if it holds many nuclei. As text, it takes little memory."""
 
-    kind: str  # detection, point or annotation
-    centres: list[tuple[float, float]]
-    columns: Json
+    kind: str
+    x: float
+    y: float
+    width: float  # the longer side, in pixels
+    columns: Json  # id, class and the user's own
     text: str
 
 
-def _class_name(properties: Json) -> str:
-    value = properties.get("classification") or properties.get("class") or ""
-    return (
-        value.get("name") or ": ".join(value.get("names", []))
-        if isinstance(value, dict)
-        else str(value)
-    )
-
-
-def _measurements(properties: Json) -> Json:
+def measurements(properties: Json) -> Json:
+    """A feature's measurements by name. Older QuPath wrote a list."""
     values = properties.get("measurements") or {}
-    return {m["name"]: m["value"] for m in values} if isinstance(values, list) else values
+    if isinstance(values, list):
+        return {item["name"]: item["value"] for item in values}
+    return dict(values)
 
 
-def _compact(item: Json) -> Json | _Object:
-    if item.get("type") != "Feature":
-        return item
-    properties, geometry = (
-        item.get("properties") or {},
-        item.get("nucleusGeometry") or item["geometry"],
-    )
-    identity = str(item.get("id", ""))
-    old_type = identity.startswith("Path") and identity.endswith("Object")  # before QuPath 0.4
-    kind = str(
-        properties.get("objectType")
-        or properties.get("object_type")
-        or (identity if old_type else "")
-    ).lower()
-    if geometry["type"] in ("Point", "MultiPoint"):
-        many = (
-            geometry["coordinates"]
-            if geometry["type"] == "MultiPoint"
-            else [geometry["coordinates"]]
-        )
-        kind, centres = "point", [(float(p[0]), float(p[1])) for p in many]
-    else:
-        outline = shape(geometry)
-        is_nucleus = "nucleusGeometry" in item or "detection" in kind or "cell" in kind
-        kind = "detection" if is_nucleus else "annotation" if outline.area else "line"
-        if not outline.is_valid:
-            outline = _repaired(outline)
-        centres = [outline.centroid.coords[0][:2]]
-    columns = {"id": "" if old_type else identity}
-    columns |= {
-        k: v
-        for k, v in properties.items()
-        if k not in _QUPATH_KEYS and not isinstance(v, dict | list)
-    }
-    columns |= {k: v for k, v in _measurements(properties).items() if k.startswith("p_")}
-    columns |= (properties.get("metadata") or {}) | {"class": _class_name(properties)}
-    return _Object(kind, centres, columns, json.dumps(item))
+def repaired(outline: Any) -> Any:
+    """An outline that does not cross itself. One without an area becomes its middle."""
+    if outline.is_valid:
+        return outline
+    valid = shapely.make_valid(outline, method="structure", keep_collapsed=False)
+    return outline.envelope.centroid if valid.is_empty else valid
 
 
-def _repaired(outline: Any) -> Any:
-    """An outline that does not cross itself, which QuPath would refuse."""
-    repaired = shapely.make_valid(outline, method="structure", keep_collapsed=False)
-    return outline.envelope.centroid if repaired.is_empty else repaired
-
-
-def _parse(text: str, source: str) -> list[_Object] | Json:
-    """The features of a collection, a bare list or a single feature; or HoVer-Net's dictionary."""
-    try:
-        content = json.loads(text, object_hook=_compact)
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        shapely.errors.ShapelyError,
-    ) as error:
-        raise InputError(
-            f"{source} is not valid GeoJSON ({type(error).__name__}: {error})."
-        ) from error
-    if isinstance(content, dict) and "nuc" in content:
-        return content
-    objects = (
-        [content]
-        if isinstance(content, _Object)
-        else content.get("features")
-        if isinstance(content, dict)
-        else content
-    )
-    if not isinstance(objects, list) or not all(isinstance(item, _Object) for item in objects):
-        raise InputError(f"{source} holds neither GeoJSON features nor HoVer-Net's nuclei.")
-    return objects
-
-
-def _check_positions(table: pd.DataFrame, source: str) -> None:
-    if not np.isfinite(table[["x", "y"]].to_numpy(float)).all():
-        raise InputError(f"{source} has a position that is not a number.")
-
-
-def _hovernet(content: Json, source: str) -> Points:
-    rows = []
-    try:
-        for identity, nucleus in content["nuc"].items():
-            x, y = nucleus["centroid"]
-            ring = [[a + 0.5, b + 0.5] for a, b in nucleus.get("contour") or []]
-            feature = json.dumps(
-                {"geometry": {"type": "Polygon", "coordinates": [ring + ring[:1]]}}
-            )
-            kind = nucleus.get("type")
-            rows.append(
-                (
-                    identity,
-                    x + 0.5,
-                    y + 0.5,
-                    "" if kind is None else str(kind),
-                    feature if len(ring) > 2 else "",
-                )
-            )
-        magnification = float(content.get("mag") or 0) or None
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{source} is not HoVer-Net's JSON ({type(error).__name__}: {error})."
-        ) from error
-    table = pd.DataFrame(rows, columns=["id", "x", "y", "class", "feature"])
-    _check_positions(table, source)
-    return Points(source, table, table[["class"]], magnification=magnification)
-
-
-def read_points(text: str, source: str) -> Points:
-    """The nuclei of a file. Beside detections or points, outlined annotations are regions."""
-    objects = _parse(text, source)
-    if isinstance(objects, dict):
-        return _hovernet(objects, source)
-    kinds = {"detection", "point"} & {item.kind for item in objects} or {"annotation"}
-    rows = []
-    for item in objects:
-        for n, (x, y) in enumerate(item.centres if item.kind in kinds else (), start=1):
-            rows.append(item.columns | {"x": x, "y": y, "feature": item.text})
-            if len(item.centres) > 1:  # each point becomes an object of its own
-                rows[-1] |= {
-                    "feature": "",
-                    "id": item.columns["id"] and f"{item.columns['id']}-{n}",
-                }
-    frame = pd.DataFrame(rows, columns=None if rows else ["id", "x", "y", "class", "feature"])
-    _check_positions(frame, source)
-    own = [name for name in ("image", "id", "x", "y", "feature") if name in frame]
-    table = frame[[*own, "class"]].drop(columns=[] if frame.id.astype(bool).any() else ["id"])
-    return Points(source, table, frame.drop(columns=own), tool="qupath")
-
-
-def read_region(text: str, source: str) -> Any:
-    """The union of a file's outlined annotations, as a Shapely geometry."""
-    objects = [
-        item
-        for item in _parse(text, source)
-        if isinstance(item, _Object) and item.kind == "annotation"
-    ]
-    if not objects:
-        raise InputError(f"{source} has no annotation with an area.")
-    return shapely.union_all(
-        [_repaired(shape(json.loads(item.text)["geometry"])) for item in objects]
-    )
-
-
-def move(feature: str, factor: float, offset: np.ndarray) -> str:
+def moved(feature: str, factor: float, offset: np.ndarray) -> str:
     """A feature with its outlines scaled, then shifted."""
     item = json.loads(feature)
-    for key in {"geometry", "nucleusGeometry"} & item.keys():
-        item[key] = mapping(shapely.transform(shape(item[key]), lambda xy: xy * factor + offset))
+    for key in GEOMETRY_KEYS:
+        if item.get(key):
+            item[key] = mapping(
+                shapely.transform(shape(item[key]), lambda xy: xy * factor + offset)
+            )
     return json.dumps(item)
 
 
-def _uuid(image: str, identity: str) -> str:
+def outline_of(feature: str) -> Any:
+    """The Shapely geometry of a feature's text. For a cell, that of the whole cell."""
+    return repaired(shape(json.loads(feature)["geometry"]))
+
+
+def _class_name(properties: Json) -> str:
+    value = properties.get("classification") or properties.get("class")
+    if isinstance(value, dict):
+        value = value.get("name") or ": ".join(value.get("names", []))
+    return "" if value is None else str(value).strip()
+
+
+def _type_and_id(item: Json, properties: Json) -> tuple[str, str]:
+    """QuPath's type of object, in lower case, and its id. Before 0.4, the id held the type."""
+    identity = "" if item.get("id") is None else str(item["id"])
+    stated = properties.get("objectType") or properties.get("object_type") or ""
+    if identity.startswith("Path") and identity.endswith("Object"):
+        return str(stated or identity).lower(), ""
+    return str(stated).lower(), identity
+
+
+def _columns(properties: Json, identity: str) -> Json:
+    columns = {"id": identity}
+    for name, value in properties.items():
+        if name not in QUPATH_PROPERTIES and not isinstance(value, dict | list | None):
+            columns[name] = value
+    for name, value in measurements(properties).items():
+        if name.startswith("p_"):
+            columns[name] = value
+    for name, value in (properties.get("metadata") or {}).items():
+        columns[name] = str(value)
+    return columns | {"class": _class_name(properties)}
+
+
+def _width(outline: Any) -> float:
+    left, top, right, bottom = outline.bounds
+    return float(max(right - left, bottom - top))
+
+
+def _outline_part(outline: Any, is_detected: bool, columns: Json, text: str) -> Part:
+    if outline.geom_type == "Point":
+        kind = DETECTED if is_detected else CLICKED
+    elif shapely.get_dimensions(outline) == 1:
+        kind = LINES
+    else:
+        kind = DETECTED if is_detected else OUTLINED
+    if not np.isfinite(shapely.get_coordinates(outline)).all():
+        return Part(kind, np.nan, np.nan, 0, columns, text)
+    centre = repaired(outline).centroid
+    return Part(kind, centre.x, centre.y, _width(outline), columns, text)
+
+
+def _parts(item: Json) -> Iterator[Part]:
+    """A detection is one nucleus, even in pieces. Any other collection is one for each part."""
+    properties = item.get("properties") or {}
+    object_type, identity = _type_and_id(item, properties)
+    columns = _columns(properties, identity)
+    geometry = item.get("nucleusGeometry") or item["geometry"]
+    is_detected = bool(item.get("nucleusGeometry")) or "detection" in object_type
+    is_detected |= "cell" in object_type
+
+    if geometry and geometry["type"] == "Point":  # the commonest, and Shapely is slow to make one
+        x, y = geometry["coordinates"][:2]
+        kind = DETECTED if is_detected else CLICKED
+        yield Part(kind, float(x), float(y), 0, columns, json.dumps(item))
+        return
+    outline = shape(geometry) if geometry else shapely.Point()
+    if outline.is_empty or "tile" in object_type:
+        yield Part(EMPTY if outline.is_empty else TILES, 0, 0, 0, columns, "")
+        return
+
+    pieces = [piece for piece in shapely.get_parts(outline) if not piece.is_empty]
+    is_one_nucleus = is_detected and outline.area > 0 and _width(outline) <= MAX_NUCLEUS_PX
+    if len(pieces) == 1 or is_one_nucleus:
+        whole = pieces[0] if len(pieces) == 1 else outline
+        yield _outline_part(whole, is_detected, columns, json.dumps(item))
+        return
+    for number, piece in enumerate(pieces, start=1):
+        own_columns = columns | {"id": identity and f"{identity}-{number}"}
+        text = json.dumps({"type": "Feature", "geometry": mapping(piece)})
+        yield _outline_part(piece, is_detected, own_columns, text)
+
+
+def _compact(item: Json) -> Json | tuple[Part, ...]:
+    return tuple(_parts(item)) if item.get("type") == "Feature" else item
+
+
+def _parse(text: str, source: str) -> Any:
+    """The JSON value, in which each feature has become a tuple of parts."""
+    errors = (ValueError, LookupError, TypeError, AttributeError, shapely.errors.ShapelyError)
     try:
-        return str(uuid.UUID(identity))
-    except ValueError:
-        return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{image}/{identity}"))
+        return json.loads(text, object_hook=_compact)
+    except RecursionError:
+        raise InputError(f"{source} is nested too deeply to be GeoJSON.") from None
+    except (*errors, OverflowError) as error:
+        raise InputError(
+            f"{source} is not valid GeoJSON ({type(error).__name__}: {error})."
+        ) from error
 
 
-def features(
-    nuclei: pd.DataFrame,
-    outlines: list[str],
-    classes: list[str],
-    origin: np.ndarray,
-    seen: dict[str, int],
-) -> Iterator[str]:
-    """Each row of a prediction table as a QuPath detection.
+def _all_parts(content: Any, source: str) -> list[Part]:
+    """From a collection, a bare list or a single feature."""
+    features = content.get("features") if isinstance(content, dict) else content
+    if isinstance(features, tuple):
+        features = [features]
+    if not isinstance(features, list) or not all(isinstance(item, tuple) for item in features):
+        raise InputError(f"{source} holds neither GeoJSON features nor HoVer-Net's nuclei.")
+    parts = [part for feature in features for part in feature]
+    check_length(len(parts), source)
+    return parts
 
-    `outlines` are in QuPath's coordinates. `seen` counts the ids of the file so far.
-    """
-    rgb = {name: ImageColor.getrgb(colour) for name, colour in colours(classes).items()}
-    scores = [f"p_{name}" for name in classes]
-    left, top = origin.tolist()
-    for values, outline in zip(
-        zip(*(nuclei[c].tolist() for c in nuclei), strict=True), outlines, strict=True
-    ):
-        row = dict(zip(nuclei.columns, values, strict=True))
-        point = {
-            "type": "Point",
-            "coordinates": [round(row.pop("x") - left, 6), round(row.pop("y") - top, 6)],
-        }
-        item = json.loads(outline) if outline else {"geometry": point}
-        for key in {"geometry", "nucleusGeometry"} & item.keys():
-            if "Polygon" in item[key]["type"] and not (drawn := shape(item[key])).is_valid:
-                item[key] = mapping(_repaired(drawn))
-        old, name, identity = item.get("properties") or {}, row.pop("class"), str(row["id"])
-        seen[identity] = seen.get(identity, 0) + 1  # QuPath needs unique ids; users' may repeat
-        unique = identity if seen[identity] == 1 else f"{identity}/{seen[identity]}"
-        item |= {"type": "Feature", "id": _uuid(row.pop("image"), unique)}
-        item["properties"] = {
-            k: v for k, v in old.items() if k not in ("object_type", "color", "colorRGB")
-        } | {
-            "objectType": "cell" if "nucleusGeometry" in item else "detection",
-            "classification": {"name": name, "color": rgb[name]},
-            "measurements": _measurements(old) | {key: row.pop(key) for key in scores},
-            "metadata": {
-                key: str(value) for key, value in row.items() if not pd.isna(value) and value != ""
-            },
-        }
-        yield json.dumps(item)
+
+def _is_nucleus(part: Part, has_marks: bool) -> bool:
+    """Beside detections or points, outlined annotations are regions."""
+    if part.kind == OUTLINED:
+        return not has_marks and part.width <= MAX_NUCLEUS_PX
+    return part.kind in (DETECTED, CLICKED)
+
+
+def read_points(text: str, source: str) -> PointTable:
+    """The nuclei of a GeoJSON file, or of HoVer-Net's JSON."""
+    content = _parse(text, source)
+    if isinstance(content, dict) and "nuc" in content:
+        return hovernet.read_points(content, source)
+    parts = _all_parts(content, source)
+    has_marks = any(part.kind in (DETECTED, CLICKED) for part in parts)
+    nuclei = [part for part in parts if _is_nucleus(part, has_marks)]
+    left_out = Counter(part.kind for part in parts if not _is_nucleus(part, has_marks))
+
+    records = [(part.x, part.y, part.kind, part.text) for part in nuclei]
+    rows = pd.DataFrame(records, columns=["x", "y", "kind", "feature"])
+    rows["kind"] = rows.kind.replace(OUTLINED, DETECTED)
+    columns = pd.DataFrame([part.columns for part in nuclei] or {"id": [], "class": []})
+    rows["class"] = columns["class"]
+    if columns.id.astype(bool).any():
+        rows["id"] = columns.id
+    if "image" in columns:
+        rows["image"] = as_text(columns.image)
+    extras = columns.drop(columns=["image", "id", "x", "y"], errors="ignore")
+    return PointTable(source, rows, extras, tool="qupath", left_out=left_out)
+
+
+def read_outlines(text: str, source: str) -> tuple[list[tuple[str, Any]], Counter[str]]:
+    """The class and Shapely geometry of each outlined annotation, and a count of the rest."""
+    parts = _all_parts(_parse(text, source), source)
+    outlined = [part for part in parts if part.kind == OUTLINED]
+    check_positions(np.reshape([(part.x, part.y) for part in outlined], (-1, 2)), source)
+    names = {DETECTED: "detections", CLICKED: "points"}
+    others = Counter(names.get(part.kind, part.kind) for part in parts if part.kind != OUTLINED)
+    return [(part.columns["class"], outline_of(part.text)) for part in outlined], others

@@ -11,41 +11,49 @@ from PIL import Image
 
 from dvcnn_lib.files import atomic
 
-_TILE, _GLASS = 256, (243, 243, 243)
-Piece = tuple[np.ndarray, int, int]  # pixels, left, top
+TILE_PX = 256
+GLASS = (243, 243, 243)
+LEVEL_FACTORS = (1, 4, 16)
+MICRONS_PER_CM = 10_000
+
+Piece = tuple[np.ndarray, int, int]  # (height, width, 3) pixels, left, top
 
 
-def _tiles(pieces: Sequence[Piece], size: tuple[int, int], factor: int) -> Iterator[Any]:
+def _compressed_tiles(pieces: Sequence[Piece], size: tuple[int, int], factor: int) -> Iterator[Any]:
+    """The tiles of the level of this `size` and shrinking `factor`, row by row."""
     shrunk = [Image.fromarray(pixels).reduce(factor) for pixels, _, _ in pieces]
-    starts = np.array([(left, top) for _, left, top in pieces]).reshape(-1, 2) // factor
-    stops = starts + np.array([image.size for image in shrunk]).reshape(-1, 2)
-    glass = Image.new("RGB", (_TILE, _TILE), _GLASS)
+    starts = np.reshape([(left, top) for _, left, top in pieces], (-1, 2)) // factor
+    stops = starts + np.reshape([image.size for image in shrunk], (-1, 2))
+    glass = Image.new("RGB", (TILE_PX, TILE_PX), GLASS)
     blank = imagecodecs.zlib_encode(glass.tobytes())
-    for top in range(0, size[1], _TILE):
-        for left in range(0, size[0], _TILE):
-            touching = np.flatnonzero(
-                ((starts < (left + _TILE, top + _TILE)) & (stops > (left, top))).all(axis=1)
-            )
-            tile = glass.copy() if len(touching) else glass
-            for i in touching:
-                tile.paste(shrunk[i], tuple(starts[i] - (left, top)))
-            yield imagecodecs.zlib_encode(tile.tobytes(), 1) if len(touching) else blank
+    for top in range(0, size[1], TILE_PX):
+        for left in range(0, size[0], TILE_PX):
+            corner = np.array([left, top])
+            touches = ((starts < corner + TILE_PX) & (stops > corner)).all(axis=1)
+            if not touches.any():
+                yield blank
+                continue
+            tile = glass.copy()
+            for number in np.flatnonzero(touches):
+                tile.paste(shrunk[number], tuple(starts[number] - corner))
+            yield imagecodecs.zlib_encode(tile.tobytes(), level=1)
 
 
 def write_slide(path: Path, pieces: Sequence[Piece], size: tuple[int, int], mpp: float) -> Path:
     """Write `pieces` on blank glass of `size` (width, height), losslessly, at 1, 1/4 and 1/16."""
     with atomic(path) as scratch, tifffile.TiffWriter(scratch, bigtiff=True) as tiff:
-        for factor in 1, 4, 16:
-            width, height = (side // factor for side in size)
+        for factor in LEVEL_FACTORS:
+            width, height = size[0] // factor, size[1] // factor
+            pixels_per_cm = MICRONS_PER_CM / mpp / factor
             tiff.write(
-                _tiles(pieces, (width, height), factor),
+                _compressed_tiles(pieces, (width, height), factor),
                 shape=(height, width, 3),
                 dtype=np.uint8,
-                tile=(_TILE, _TILE),
+                tile=(TILE_PX, TILE_PX),
                 photometric="rgb",
                 compression="zlib",
                 subfiletype=int(factor > 1),
-                resolution=(1e4 / mpp / factor,) * 2,
+                resolution=(pixels_per_cm, pixels_per_cm),
                 resolutionunit="centimeter",
                 metadata=None,
             )

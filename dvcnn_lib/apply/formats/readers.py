@@ -1,74 +1,78 @@
-"""Opening point files of any kind."""
+"""Opening a point file of any kind."""
 
-import gzip
-import zlib
-from collections.abc import Iterable
+import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from dvcnn_lib.apply.formats import tables
-from dvcnn_lib.apply.formats.points import Points
+from dvcnn_lib.apply.formats import delimited, tables
+from dvcnn_lib.apply.formats.points import PointTable, check_length, check_positions
+from dvcnn_lib.apply.formats.text import read_text, readable, zipped_files
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.files import files_below
 
-_TEXT = (".csv", ".tsv", ".geojson", ".json")
-ENDINGS = (*_TEXT, *(f"{ending}.gz" for ending in _TEXT), ".txt", ".mat", ".parquet")
-MAX_BYTES = 2 * 1024**3
+JSON = (".geojson", ".json")
+ENDINGS = (".csv", ".tsv", ".txt", *JSON, ".mat", ".parquet")
+SPREADSHEETS = (".xlsx", ".xlsm", ".ods", ".numbers")
 
 
-def read_text(path: Path) -> str:
-    """The text of a file, which may be gzipped."""
-    from bs4 import UnicodeDammit
+def unpacked_name(path: Path) -> Path:
+    """The name of what a gzipped file holds, or a zip of one file. Any other keeps its own."""
+    if path.suffix.lower() == ".gz":
+        return Path(path.stem)
+    if path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
+        names = zipped_files(path)
+        if len(names) == 1:
+            return Path(Path(names[0]).name)
+    return Path(path.name)
+
+
+def without_ending(path: Path) -> Path:
+    """A point file's path without its endings, which may be its image's."""
+    if path.suffix.lower() in (".gz", ".zip"):
+        path = path.with_suffix("")
+    return path.with_suffix("") if path.suffix.lower() in ENDINGS else path
+
+
+def _read_parquet(path: Path) -> PointTable:
+    from pyarrow import parquet
 
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            content = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {error}.") from error
-    if max(len(content), path.stat().st_size) > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of 2 GiB. Split it by image or region.")
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise InputError(f"{path} is not a text file. Save it as CSV or GeoJSON.")
-    return text
+        with path.open("rb") as file:
+            check_length(parquet.read_metadata(file).num_rows, str(path))
+            frame = pd.read_parquet(file)
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from error
+    return tables.read_points(frame, str(path))
 
 
-def read_points(path: Path) -> Points:
+def _read_json(path: Path) -> PointTable:
+    from dvcnn_lib.apply.formats import geojson
+
+    table = geojson.read_points(read_text(path), str(path))
+    check_positions(table.rows[["x", "y"]].to_numpy(float), str(path))
+    return table
+
+
+def _read_matlab(path: Path) -> PointTable:
+    from dvcnn_lib.apply.formats import matlab
+
+    return matlab.read_points(path)
+
+
+def read_points(path: Path) -> PointTable:
     """The nuclei of one file."""
-    if path.suffix.lower() == ".mat":
-        from dvcnn_lib.apply.formats import matlab
-
-        return matlab.read_points(path)
-    if path.suffix.lower() == ".parquet":
-        try:
-            frame = pd.read_parquet(path)
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read {path}: {error}") from error
-        return tables.from_frame(frame, str(path))
-    text = read_text(path)
-    if path.name.lower().removesuffix(".gz").endswith("json"):
-        from dvcnn_lib.apply.formats import geojson
-
-        return geojson.read_points(text, str(path))
-    return tables.read_text(text, str(path))
-
-
-def find_point_files(paths: Iterable[Path]) -> list[Path]:
-    """The given files, and the point files below the given folders.
-
-    In a copy of CRCHistoPhenotypes, an image's class files are taken over its detection file.
-    """
-    found = []
-    for path in paths:
-        files = files_below(path, ENDINGS, "point files")
-        labelled = {file.name.removesuffix("_epithelial.mat") + "_detection.mat" for file in files}
-        found += [
-            f for f in files if f == path or (f.name not in labelled and f.stem.lower() != "readme")
-        ]
-    return list(dict.fromkeys(found))
-
-
-def stem(path: str | Path) -> str:
-    """A point file's name without its endings: the image that it belongs to."""
-    return Path(Path(path).name.removesuffix(".gz")).stem
+    ending = unpacked_name(path).suffix.lower()
+    if ending in SPREADSHEETS:
+        raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
+    if ending == ".mat":
+        table = _read_matlab(path)
+    elif ending == ".parquet":
+        table = _read_parquet(path)
+    elif ending in JSON:
+        table = _read_json(path)
+    else:
+        table = delimited.read_points(read_text(path), str(path))
+    return replace(table, source=readable(path), path=path)

@@ -1,79 +1,180 @@
-"""TIFF files: their scale, and their pixels at full depth. The orientation tag is ignored."""
+"""What a TIFF holds (Aperio, OME, ImageJ, generic or BigTIFF): its scenes, levels and scale."""
 
+import logging
+import re
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
+from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT, TiffPageSeries
 
-from dvcnn_lib.apply.formats.picture import microscope_scale
+from dvcnn_lib.apply.formats import colour
+from dvcnn_lib.apply.formats.picture import Level, Picture, check_decodable, microscope_scale
+from dvcnn_lib.apply.formats.tiff_pixels import Address, TiffPicture, open_file
 from dvcnn_lib.errors import InputError
 
-_MICRONS = {
+MICRONS_PER = {
     "nm": 1e-3,
     "µm": 1,
     "μm": 1,
     "um": 1,
-    "\\u00b5m": 1,
+    "\\u00b5m": 1,  # as ImageJ writes µm
     "micron": 1,
     "microns": 1,
+    "micrometer": 1,
     "mm": 1e3,
+    "millimeter": 1e3,
     "cm": 1e4,
-    "inch": 25400,
+    "centimeter": 1e4,
+    "inch": 25_400,
 }
-_RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
+NOT_A_SCAN = re.compile(r"(label|macro|overview|thumbnail|preview|map)( image)?", re.IGNORECASE)
+SMALLEST_STEP = 1.4  # between two levels of a pyramid
+OVERVIEW_FACTOR = 3  # a picture this many times coarser than another in its file is an overview
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # we report what is wrong
 
 
-def scale(tiff: tifffile.TiffFile) -> tuple[float, float] | None:
-    """µm per pixel, from OME metadata or else from the resolution tags."""
-    if tiff.ome_metadata:
-        pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")
-        if pixels is not None and pixels.get("PhysicalSizeX") and pixels.get("PhysicalSizeY"):
-            across, down = (
-                float(pixels.attrib[key]) * _MICRONS.get(pixels.get(f"{key}Unit", "µm"), 0)
-                for key in ("PhysicalSizeX", "PhysicalSizeY")
-            )
-            return microscope_scale(across, down)
-    page = tiff.pages.first
-    unit = (tiff.imagej_metadata or {}).get("unit") or _RESOLUTION_UNITS.get(
-        page.resolutionunit, ""
+def _size(series: TiffPageSeries) -> tuple[int, int]:
+    return series.keyframe.imagewidth, series.keyframe.imagelength
+
+
+def _aperio_number(series: TiffPageSeries, name: str) -> float | None:
+    """A number from Aperio's description, which reads like `|AppMag = 20|MPP = 0.4990|`."""
+    found = re.search(rf"\|\s*{name} = (\d+[.,]?\d*)", series.keyframe.description)
+    return float(found[1].replace(",", ".")) if found else None
+
+
+def _ome_scale(xml: str, series: TiffPageSeries, number: int) -> tuple[float, float] | None:
+    """The scale of the OME image that is the file's series `number`."""
+    images = ElementTree.fromstring(xml).findall("{*}Image")
+    namesakes = [image for image in images if image.get("Name") == series.name]
+    image = namesakes[0] if len(namesakes) == 1 else images[number]
+    pixels: Any = image.find("{*}Pixels")
+    across, down = (
+        float(pixels.get(key, 0)) * MICRONS_PER.get(pixels.get(f"{key}Unit", "µm"), 0)
+        for key in ("PhysicalSizeX", "PhysicalSizeY")
     )
-    across, down = (_MICRONS.get(unit.lower(), 0) / (dots or np.inf) for dots in page.resolution)
-    return microscope_scale(across, down)
+    return (across, down) if across and down else None
 
 
-def header(path: Path) -> tuple[tuple[int, int], tuple[float, float] | None, int, bool]:
-    """Size, scale, bits per channel, and whether OpenSlide would read it faithfully."""
-    with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        upright = page.tags.valueof("Orientation", 1) == 1
-        plain_rgb = page.bitspersample == 8 and page.samplesperpixel == 3 and page.planarconfig == 1
-        # libtiff refuses uncompressed tiles unless they are a whole number of kilobytes.
-        sound = page.compression != 1 or page.tilewidth * page.tilelength % 1024 == 0
-        size = page.imagewidth, page.imagelength
-        return (
-            size,
-            scale(tiff),
-            page.bitspersample,
-            page.is_tiled and upright and plain_rgb and sound,
-        )
+def _stated_scale(tiff: tifffile.TiffFile, number: int) -> tuple[float, float]:
+    """µm per pixel of a series, from its maker's description or else its tags. 0 if unknown."""
+    series = tiff.series[number]
+    if series.kind == "ome" and (scale := _ome_scale(str(tiff.ome_metadata), series, number)):
+        return scale
+    if mpp := _aperio_number(series, "MPP"):
+        return mpp, mpp
+    page = series.keyframe
+    unit = (tiff.imagej_metadata or {}).get("unit") or RESUNIT(page.resolutionunit or 1).name
+    microns = MICRONS_PER.get(str(unit).lower(), 0)
+    across, down = page.resolution
+    return (microns / across, microns / down) if across and down else (0, 0)
 
 
-def pixels(path: Path) -> np.ndarray:
-    """(height, width) or (height, width, channels), in the file's own number type."""
-    with tifffile.TiffFile(path) as tiff:
-        series, page = tiff.series[0], tiff.pages.first
-        others = series.axes.replace("Y", "").replace("X", "")
-        if others not in ("", "S", "C"):
-            raise InputError(f"it is a stack of shape {series.shape}. Save one RGB plane of it")
-        array = series.asarray()
-        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
-            colours = page.colormap.T
-            return (colours >> (8 if colours.max() > 255 else 0)).astype(np.uint8)[array]
-        if page.photometric not in (0, 1, 2) and not (
-            page.photometric == 6 and page.compression in (6, 7)
-        ):
-            raise InputError(
-                f"its colours are {tifffile.PHOTOMETRIC(page.photometric).name}. Save it as RGB"
-            )
-        return np.moveaxis(array, series.axes.index(others), -1) if others else array
+def _check_rgb(series: TiffPageSeries) -> None:
+    """Refuse anything but one plane of 8 or 16 bit colour, of a size that we can decode."""
+    page = series.keyframe
+    lengths = dict(zip(series.axes, series.shape, strict=True))
+    others = {axis: n for axis, n in lengths.items() if axis not in "YX" and n > 1}
+    is_rgb = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
+    is_jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG) and page.planarconfig == 1
+    is_rgb |= page.photometric == PHOTOMETRIC.YCBCR and is_jpeg
+
+    if not is_rgb and page.photometric > PHOTOMETRIC.MINISBLACK:
+        raise InputError(f"its colours are {PHOTOMETRIC(page.photometric).name}. Save it as RGB")
+    if not is_rgb and others in ({}, {"S": 2}):
+        raise InputError(colour.GREYSCALE)
+    is_one_plane = len(series.pages) == 1 and page.imagedepth == 1 and len(others) <= 1
+    is_three_channels = others in ({"C": 3}, {"S": 3})
+    if not (is_one_plane if is_rgb else is_three_channels):
+        raise InputError(f"it is a stack of shape {series.shape}. Save one RGB plane of it")
+    if series.dtype not in (np.uint8, np.uint16) and page.photometric != PHOTOMETRIC.PALETTE:
+        raise InputError(f"it holds {series.dtype}. Save it as 8 or 16 bit RGB")
+    tile = page.tilewidth, page.tilelength
+    check_decodable(tile if page.is_tiled else _size(series), page.bitspersample)
+
+
+def _has_shape_of(small: TiffPageSeries, large: TiffPageSeries) -> bool:
+    """Whether `small` could be `large` at a lower resolution."""
+    factor = max(_size(large)) / max(_size(small))
+    misfit = abs(np.divide(_size(large), factor) - _size(small)).max()
+    return bool(factor > SMALLEST_STEP and misfit <= 2)
+
+
+def _is_level_of(small: TiffPageSeries, large: TiffPageSeries) -> bool:
+    """Whether it is a level that tifffile did not attach, as in a pyramid of uneven steps."""
+    page = small.keyframe
+    is_marked = page.is_tiled and page.is_reduced and not small.name
+    return is_marked and small.axes == large.axes and _has_shape_of(small, large)
+
+
+def _is_overview_of(tiff: tifffile.TiffFile, number: int, main: int) -> bool:
+    """Whether the series `number` only accompanies the scan in the series `main`."""
+    series, scan = tiff.series[number], tiff.series[main]
+    if series.keyframe.is_reduced:
+        return True
+    mpp, _ = _stated_scale(tiff, number)
+    scan_mpp, _ = _stated_scale(tiff, main)
+    if not microscope_scale(scan_mpp, scan_mpp):  # so only their looks can tell
+        is_stored_plainly = scan.keyframe.is_tiled and not series.keyframe.is_tiled
+        return is_stored_plainly or _has_shape_of(series, scan)
+    if not mpp:
+        return _size(series) != _size(scan)
+    is_shrunken_copy = mpp > SMALLEST_STEP * scan_mpp and _has_shape_of(series, scan)
+    return is_shrunken_copy or mpp > OVERVIEW_FACTOR * scan_mpp
+
+
+def _scene_numbers(tiff: tifffile.TiffFile) -> list[int]:
+    """The series that are scans in their own right."""
+    numbers = [n for n, series in enumerate(tiff.series) if not NOT_A_SCAN.fullmatch(series.name)]
+    numbers = numbers or list(range(len(tiff.series)))
+    main = min(numbers, key=lambda n: _rank(tiff, n))
+    return [n for n in numbers if n == main or not _is_overview_of(tiff, n, main)]
+
+
+def _rank(tiff: tifffile.TiffFile, number: int) -> tuple[float, int]:
+    """Lowest for the main scan: the finest, or else the largest."""
+    scale = microscope_scale(*_stated_scale(tiff, number))
+    return round(scale[0], 2) if scale else np.inf, -tiff.series[number].keyframe.size
+
+
+def _picture(tiff: tifffile.TiffFile, path: Path, number: int, owns_levels: bool) -> TiffPicture:
+    series = tiff.series[number]
+    _check_rgb(series)
+    sizes: dict[Address, tuple[int, int]] = {}
+    for other, candidate in enumerate(tiff.series):
+        if other == number or (owns_levels and _is_level_of(candidate, series)):
+            sizes |= {(other, n): _size(level) for n, level in enumerate(candidate.levels)}
+    addresses = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    return TiffPicture(
+        levels=tuple(Level.of(sizes[address], _size(series)) for address in addresses),
+        addresses=tuple(addresses),
+        path=path,
+        mpp=microscope_scale(*_stated_scale(tiff, number)),
+        magnification=_aperio_number(series, "AppMag"),
+        title=series.name,
+    )
+
+
+def _scene_name(picture: Picture, position: int) -> str:
+    is_numbered = re.fullmatch(r"Scene #?\d+", picture.title)
+    return picture.title if is_numbered else f"Scene {position}"
+
+
+def open_tiff(path: Path) -> tuple[list[Picture], list[str]]:
+    """The file's scenes, and the names of its other pictures, such as its label."""
+    with open_file(path) as tiff:
+        if not tiff.series:
+            raise InputError("it is damaged: it holds no picture")
+        numbers = _scene_numbers(tiff)
+        scenes = [_picture(tiff, path, number, len(numbers) == 1) for number in numbers]
+        used = {series for scene in scenes for series, _ in scene.addresses}
+        unused = [s.name or f"picture {n + 1}" for n, s in enumerate(tiff.series) if n not in used]
+    if len(scenes) == 1:
+        return [scenes[0]], unused
+    named = [replace(scene, scene=_scene_name(scene, n)) for n, scene in enumerate(scenes, start=1)]
+    return list(named), unused

@@ -5,54 +5,62 @@ from pathlib import Path
 
 import pandas as pd
 
-from dvcnn_lib.apply.formats.tables import FORMULA
+from dvcnn_lib.apply.formats.delimited import FORMULA
 from dvcnn_lib.files import atomic
 
+SIGNED_NUMBER = r"[+-][\d.,]+([eE][+-]?\d+)?"
+GEOJSON_START = '{"type": "FeatureCollection", "features": ['
 
-def _as_text(column: pd.Series) -> pd.Series:
+
+def _escaped(column: pd.Series) -> pd.Series:
     """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
     if pd.api.types.is_numeric_dtype(column):
         return column
     text = column.astype("string")
-    risky = text.str.match(FORMULA, na=False)
-    if not risky.any():
+    is_formula = text.str.match(FORMULA, na=False)
+    if not is_formula.any():
         return column
-    return text.mask(
-        risky & ~text.str.fullmatch(r"[+-][\d.,]+([eE][+-]?\d+)?", na=False), "'" + text
-    )
+    is_number = text.str.fullmatch(SIGNED_NUMBER, na=False)
+    return text.mask(is_formula & ~is_number, "'" + text)
 
 
-def write_csv(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
+def write_csv(path: Path, tables: Iterable[pd.DataFrame]) -> None:
     """Write tables with the same columns as one."""
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        for number, chunk in enumerate(chunks):
-            header = list(_as_text(chunk.columns.to_series())) if number == 0 else False
-            safe = pd.DataFrame({name: _as_text(column) for name, column in chunk.items()})
+        for number, table in enumerate(tables):
+            header = list(_escaped(table.columns.to_series())) if number == 0 else False
+            safe = pd.DataFrame({name: _escaped(column) for name, column in table.items()})
             safe.to_csv(file, index=False, header=header, lineterminator="\n")
 
 
-def write_parquet(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
-    """Write tables with the same columns as one."""
+def write_parquet(path: Path, tables: Iterable[pd.DataFrame]) -> None:
+    """Write one or more tables with the same columns as one."""
     import pyarrow as pa
     from pyarrow import parquet
 
-    def convert(chunk: pd.DataFrame) -> pa.Table:
-        text = {name: "string" for name in chunk if pd.api.types.is_string_dtype(chunk[name].dtype)}
-        return pa.Table.from_pandas(chunk.astype(text), preserve_index=False)
+    def convert(table: pd.DataFrame) -> pa.Table:
+        text = [name for name in table if pd.api.types.is_string_dtype(table[name].dtype)]
+        table = table.astype(dict.fromkeys(text, "string"))
+        return pa.Table.from_pandas(table, preserve_index=False)
 
-    tables = map(convert, chunks)
-    first = next(tables)
-    with atomic(path) as scratch, parquet.ParquetWriter(scratch, first.schema) as writer:
+    converted = map(convert, tables)
+    first = next(converted)
+    with (
+        atomic(path) as scratch,
+        scratch.open("wb") as file,
+        parquet.ParquetWriter(file, first.schema) as writer,
+    ):
         writer.write_table(first)
-        for table in tables:
+        for table in converted:
             writer.write_table(table.cast(first.schema))
 
 
 def write_geojson(path: Path, features: Iterable[str]) -> None:
     """Write a FeatureCollection, one feature to a line."""
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8") as file:
-        file.write('{"type": "FeatureCollection", "features": [')
-        file.writelines(
-            f"{',' if number else ''}\n{feature}" for number, feature in enumerate(features)
-        )
+        file.write(GEOJSON_START)
+        separator = "\n"
+        for feature in features:
+            file.write(separator + feature)
+            separator = ",\n"
         file.write("\n]}\n")

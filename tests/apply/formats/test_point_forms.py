@@ -1,7 +1,9 @@
 """Every form of point file gives the same nuclei, or a message that names the cause."""
 
 import gzip
+import io
 import json
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,10 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 
 from dvcnn_lib import InputError
-from dvcnn_lib.apply.formats import tables
-from dvcnn_lib.apply.inputs import gather
+from dvcnn_lib.apply.formats import delimited, points
+from dvcnn_lib.apply.images import find_images
+from dvcnn_lib.apply.nuclei import read_nuclei
+from dvcnn_lib.apply.point_files import read_tables
 
 XY = [[10.5, 20.25], [300, 150.5]]  # on a.png, which is 320 x 160 at 0.5 µm per pixel
 
@@ -28,6 +32,22 @@ def feature(kind, coordinates, object_type="detection", **more):
 
 def square(x, y, r=3):
     return [[[x - r, y - r], [x + r, y - r], [x + r, y + r], [x - r, y + r], [x - r, y - r]]]
+
+
+def zipped(name, text):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(name, text)
+        archive.writestr(f"__MACOSX/._{name}", "")
+    return buffer.getvalue()
+
+
+def napari_shapes():
+    lines = ["index,shape-type,vertex-index,axis-0,axis-1", "2,line,0,1,1", "2,line,1,9,9"]
+    for number, (x, y) in enumerate(XY):
+        for vertex, (column, row) in enumerate(square(x - 0.5, y - 0.5)[0][:4]):
+            lines.append(f"{number},ellipse,{vertex},{row},{column}")
+    return "\n".join(lines)
 
 
 CELLS = [
@@ -65,6 +85,17 @@ FORMS = {
     "list.geojson.gz": gzip.compress(
         json.dumps([feature("Polygon", square(*p)) for p in XY]).encode()
     ),
+    "cells.zip": zipped("a.geojson", json.dumps(CELLS)),
+    "cellvit.geojson": json.dumps(
+        [feature("MultiPolygon", [square(*p) for p in XY], "annotation")]
+    ),
+    "spread.geojson": json.dumps([feature("MultiPolygon", [square(*p) for p in XY])]),
+    "in_pieces.geojson": json.dumps(
+        [feature("MultiPolygon", [square(x - 4, y), square(x + 4, y)]) for x, y in XY]
+    ),
+    "shapes.csv": napari_shapes(),
+    "all_objects.tsv": "Object type\tCentroid X px\tCentroid Y px\nAnnotation\t80\t80\n"
+    "Cell\t10.5\t20.25\nCell\t300\t150.5\n",
     "multipoint.geojson": json.dumps(feature("MultiPoint", XY, "annotation")),
     "hovernet.json": json.dumps(
         {
@@ -83,7 +114,8 @@ def read(files, name, content, units=None):
         savemat(path, content)
     else:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return gather(files[0], path, 0.5, units).nuclei
+    scales = {"a": np.full(2, 0.5)}
+    return read_nuclei(read_tables(path), find_images(files[0]), scales, units).table
 
 
 @pytest.mark.parametrize("name", FORMS)
@@ -120,6 +152,7 @@ def test_old_qupath_properties(files):
         ("x\ty\n1,234\t5\n", "decimals or thousands"),
         ("x,y,X\n1,2,3\n", "2 columns called x"),
         ("", "is empty"),
+        ('<Annotations MicronsPerPixel="0.5">', "ImageScope.*Export objects as GeoJSON"),
         ("10,20\n30,40\n", "no header"),
         ("image,x,y\nb,1,2\n", "first row is for b"),
         ("index,axis-0,axis-1,axis-2\n0,1,2,3\n", "three dimensions"),
@@ -130,7 +163,7 @@ def test_faults_are_named(files, content, message):
         read(files, "p.csv", content)
 
 
-@pytest.mark.parametrize("name", ["p.geojson", "p.mat", "p.csv.gz", "p.parquet"])
+@pytest.mark.parametrize("name", ["p.geojson", "p.mat", "p.csv.gz", "p.parquet", "p.zip", "p.xlsx"])
 def test_damaged_files_are_named(files, name):
     with pytest.raises(InputError, match=name):
         read(files, name, '{"type": "Feature", "geo')
@@ -145,6 +178,26 @@ def test_json_positions_must_be_numbers(files, tool, value):
         read(files, "p.json", json.dumps(content))
 
 
+def test_every_feature_is_used_or_counted(files, caplog):
+    line = feature("LineString", XY, "annotation")
+    empty = {"type": "Feature", "geometry": None}
+    tile = feature("Polygon", square(50, 50), "tile")
+    assert len(read(files, "p.json", json.dumps([*CELLS, REGION, REGION, line, empty, tile]))) == 2
+    for kind, count in ("regions", 2), ("lines", 1), ("without a shape", 1), ("tiles", 1):
+        assert f"{kind} in {files[0].with_name('p.json')} ({count})" in caplog.text
+
+
+def test_a_region_alone_is_no_nucleus(files):
+    large = feature("Polygon", square(160, 80, 150), "annotation")
+    small = feature("Polygon", square(*XY[0]), "annotation")
+    assert read(files, "p.json", json.dumps([large, small])).x.tolist() == [XY[0][0]]
+
+
+def test_deeply_nested_json(files):
+    with pytest.raises(InputError, match="nested too deeply"):
+        read(files, "p.json", "[" * 1_000_000)
+
+
 def test_units_settle_an_imagej_table(files):
     assert (
         read(files, "p.csv", " ,X,Y\n1,5.25,10.125\n", "um")[["x", "y"]].to_numpy().tolist()
@@ -153,9 +206,9 @@ def test_units_settle_an_imagej_table(files):
 
 
 def test_the_row_limit(monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROWS", 10)
+    monkeypatch.setattr(points, "MAX_ROWS", 10)
     with pytest.raises(InputError, match="more than 10 rows"):
-        tables.read_text("x,y\n" + "1,2\n" * 11, "p")
+        delimited.read_points("x,y\n" + "1,2\n" * 11, "p")
 
 
 @given(
@@ -168,6 +221,6 @@ def test_the_row_limit(monkeypatch):
 def test_a_saved_table_reads_back(rows, style):
     frame = pd.DataFrame(rows, columns=["x", "y", "note"])
     frame[["x", "y"]] /= 100
-    points = tables.read_text(frame.to_csv(index=False, sep=style[0], decimal=style[1]), "p")
-    assert points.table.to_numpy().tolist() == frame[["x", "y"]].to_numpy().tolist()
-    assert points.extras.note.tolist() == frame.note.tolist()
+    table = delimited.read_points(frame.to_csv(index=False, sep=style[0], decimal=style[1]), "p")
+    assert table.rows.to_numpy().tolist() == frame[["x", "y"]].to_numpy().tolist()
+    assert table.extras.note.tolist() == frame.note.tolist()

@@ -1,0 +1,147 @@
+"""Finding and reading the user's point files, and which image each row is for."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from dvcnn_lib.apply import names, ownership
+from dvcnn_lib.apply.formats import images as image_files
+from dvcnn_lib.apply.formats import readers, tables
+from dvcnn_lib.apply.formats.points import PointTable
+from dvcnn_lib.apply.formats.text import readable
+from dvcnn_lib.apply.search import LeftOut, Paths, as_paths, each_once, files_below
+from dvcnn_lib.errors import InputError
+
+PointSource: TypeAlias = Paths | pd.DataFrame
+
+
+def _reason_to_leave_out(file: Path, neighbours: set[str]) -> str | None:
+    """For a file in a folder of points. `neighbours` has the names of all the files there."""
+    ending = readers.unpacked_name(file).suffix.lower()
+    if ending in readers.SPREADSHEETS:
+        return "as a spreadsheet must be saved as CSV"
+    if ending not in readers.ENDINGS:
+        return f"as dvcnn reads no points that end in '{ending}'"
+    if file.stem.lower() == "readme":
+        return "as it is a note"
+    if file.name.replace("_detection.mat", "_epithelial.mat") in neighbours - {file.name}:
+        return "as the files with classes are used"
+    if ownership.is_summary(file):
+        return "as dvcnn wrote it"
+    return None
+
+
+def _search(folder: Path, wants_results: bool, left_out: LeftOut) -> list[Path]:
+    """The point files below `folder`. Our results and the user's own are never mixed."""
+    below = files_below(folder, left_out)
+    neighbours = {file.name for file in below}
+    results, others = [], []
+    for file in below:
+        if file.suffix.lower() in image_files.ENDINGS:
+            continue
+        if reason := _reason_to_leave_out(file, neighbours):
+            left_out.add(file, reason)
+        elif ownership.is_result(file):
+            results.append(file)
+        else:
+            others.append(file)
+
+    if not results and not others:
+        left_out.report()
+        raise InputError(f"{folder} holds no point files ({', '.join(readers.ENDINGS)}).")
+    if results and (wants_results or not others):
+        for file in others:
+            left_out.add(file, "as the folder holds results of dvcnn, which are used")
+        return results
+    for file in results:
+        left_out.add(file, "as dvcnn wrote it")
+    return others
+
+
+def read_tables(points: PointSource, wants_results: bool = False) -> list[PointTable]:
+    """Every table that `points` names.
+
+    From a folder that holds both, the user's files are taken, or ours if `wants_results`.
+    """
+    if isinstance(points, np.ndarray):
+        raise InputError("Give points as a DataFrame, whose columns say which is x and which is y.")
+    left_out = LeftOut()
+    if isinstance(points, pd.DataFrame):
+        found = [tables.read_points(points, "the table")]
+    else:
+        paths = as_paths(points, "The path of the points")
+        files = []
+        for path in paths:
+            files += _search(path, wants_results, left_out) if path.is_dir() else [path]
+        given = set(paths)
+        found = [
+            replace(readers.read_points(file), was_searched_for=file not in given)
+            for file in each_once(files, left_out)
+        ]
+    for table in found:
+        for what, count in (+table.left_out).items():
+            left_out.add(f"{what} in {table.source} ({count:,})", "as they are not nuclei")
+    left_out.report()
+    return found
+
+
+def file_label(table: PointTable) -> str:
+    """The name of the image that a table's file is named after."""
+    return readable(readers.without_ending(table.path.absolute())) if table.path else table.source
+
+
+def _names_a_neighbour(table: PointTable, image: Path) -> bool:
+    """Whether the table's file is named after another image in the folder of `image`."""
+    if not image.parent.is_dir():
+        return False
+    stem = names.parse(file_label(table)).file_stem
+    others = (file for file in image.parent.iterdir() if file.suffix.lower() in image_files.ENDINGS)
+    return any(names.parse(readable(file)).stem == stem for file in others)
+
+
+def _owners_by_file(
+    unnamed: list[PointTable], aliases: Mapping[str, list[str]], is_alone: bool
+) -> dict[PointTable, str]:
+    """The image of each table without an image column. `is_alone` if there is only one table."""
+    matched = names.match(map(file_label, unnamed), aliases, are_point_files=True)
+    owners = {
+        table: matched[file_label(table)] for table in unnamed if file_label(table) in matched
+    }
+    if len(aliases) == 1:
+        ((image, paths),) = aliases.items()
+        for table in unnamed:
+            if is_alone or not (
+                table.was_searched_for or _names_a_neighbour(table, Path(paths[0]))
+            ):
+                owners[table] = image
+    return owners
+
+
+def owners(found: list[PointTable], aliases: Mapping[str, list[str]]) -> list[pd.Series]:
+    """For each table, the image of each row, or NaN if that image is not among `aliases`.
+
+    A row is for the image that its `image` column names, or else that its file is named after.
+    A file that is given by name for a single image needs neither.
+    """
+    written = {name for table in found for name in table.rows.get("image", pd.Series()).unique()}
+    by_column = names.match(sorted(written - {""}), aliases)
+    if len(aliases) == 1:
+        by_column[""] = next(iter(aliases))
+    unnamed = [table for table in found if "image" not in table.rows]
+    by_file = _owners_by_file(unnamed, aliases, is_alone=len(found) == 1)
+
+    result = []
+    for table in found:
+        if "image" not in table.rows:
+            result.append(pd.Series(by_file.get(table), table.rows.index, dtype="str"))
+            continue
+        column = table.rows.image
+        blank = (column == "").sum()
+        if blank and len(aliases) > 1:
+            raise InputError(f"{blank:,} rows of {table.source} name no image.")
+        result.append(column.map({name: by_column.get(name) for name in column.unique()}))
+    return result
