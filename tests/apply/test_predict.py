@@ -225,6 +225,6 @@ def test_no_framework_is_imported_until_needed(files):
         "import sys, dvcnn_lib.cli; assert 'numpy' not in sys.modules\n"
         "import dvcnn_lib.data.crc, dvcnn_lib.experiments.records\n"
         "dvcnn_lib.predict(sys.argv[1], mpp=0.5)\n"
-        "print({'keras', 'tensorflow', 'openvino_telemetry'} & set(sys.modules))"
+        "print(set(filter(sys.modules.get, ['keras', 'tensorflow', 'openvino_telemetry'])))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, files[0]], text=True) == "set()\n"

@@ -138,7 +138,8 @@ class Picture:
         if within == area:
             return pixels
         across, down = np.subtract(area.size, within.size)
-        return Image.fromarray(np.pad(pixels, [(0, down), (0, across), (0, 0)], "edge"))
+        padded = np.pad(np.asarray(pixels), [(0, down), (0, across), (0, 0)], "edge")
+        return Image.fromarray(padded)
 
     def _scaled(self, level: int, block: Rectangle, step: np.ndarray, rough: bool) -> Image.Image:
         factor = self.levels[level].factor
