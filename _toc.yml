@@ -22,6 +22,9 @@ parts:
       - file: notebooks/10_context
       - file: notebooks/11_slide
       - file: notebooks/12_model_cards
+  - caption: Your own experiments
+    chapters:
+      - file: notebooks/13_build_on_it
   - caption: Guides
     chapters:
       - file: book/reproducing

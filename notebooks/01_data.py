@@ -9,22 +9,23 @@
 # %% [markdown]
 # # The data
 #
-# What must the network tell apart? Pathologists stain a thin slice of tissue with haematoxylin,
-# which turns nuclei purple, and eosin, which turns most else pink: H&E for short.
-# CRCHistoPhenotypes {cite}`sirinukunwattana2016` has 100 such images of colorectal cancer, in
-# which its makers marked the centres of the nuclei and gave most of them a class.
+# The network must tell four kinds of nucleus apart, in images like those on this page. Pathologists
+# stain a thin slice of tissue with haematoxylin, which turns nuclei purple, and eosin, which turns
+# most else pink: H&E for short. The data set CRCHistoPhenotypes has 100 such images of colorectal
+# cancer. [Sirinukunwattana et al. (2016)](https://doi.org/10.1109/TMI.2016.2525803) marked the
+# centres of the nuclei in them, and gave most of those a class.
 
-# %% [markdown] tags=["remove-cell"]
-# [![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)](https://colab.research.google.com/github/YOUR_ACCOUNT/dvcnn/blob/main/notebooks/01_data.ipynb)
-
-# %% tags=["hide-input", "remove-output", "nbval-ignore-output"]
-# Set-up. In Colab this installs the project and fetches the data.
+# %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
+# Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:
+# the path of its folder or wheel, or "git+" and the address of its repository.
 import importlib.util
 import subprocess
 import sys
 
+project = ""
 if not importlib.util.find_spec("dvcnn_lib"):
-    project = "dvcnn[pretrained] @ git+https://github.com/YOUR_ACCOUNT/dvcnn"
+    if not project:
+        raise RuntimeError("Set `project` above to dvcnn's folder, wheel or git address.")
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", project], check=True)
 
 from dvcnn_lib.report import notebook
@@ -34,6 +35,7 @@ notebook.set_up()
 # %% tags=["data"]
 import matplotlib.pyplot as plt
 import pandas as pd
+import seaborn as sns
 
 from dvcnn_lib.data import patches
 from dvcnn_lib.data.colours import colours
@@ -42,12 +44,12 @@ from dvcnn_lib.report import pictures
 
 data = notebook.load_data()  # checks every file against its checksum
 nuclei = data.nuclei
-notebook.show(nuclei.label.value_counts().sort_index())
+notebook.show(nuclei.label.value_counts().sort_index().rename("Nuclei").rename_axis("Class"))
 notebook.say(f"{len(nuclei):,} nuclei have a class, of {len(data.centres):,} marked centres.")
 
 # %% [markdown]
-# These are the paper's counts. A place without a label need not be background: it may be one of
-# the centres that have no class.
+# These are the paper's counts. A place without a label need not be background, since it may be one
+# of the centres that have no class.
 #
 # | Class | What it is | How it tends to look |
 # |---|---|---|
@@ -57,45 +59,58 @@ notebook.say(f"{len(nuclei):,} nuclei have a class, of {len(data.centres):,} mar
 # | others | Whatever fits none of these | Mixed |
 #
 # ## What does an image look like?
+#
+# An image is 500 pixels, or about a quarter of a millimetre, across, and nuclei of one class lie
+# together in it.
 
-# %% mystnb={"image": {"alt": "Two H&E images with a coloured dot on each labelled nucleus. Dots of one colour lie together."}} tags=["data"]
-_, axes = plt.subplots(1, 2, figsize=(9, 5.4))
-for ax, name in zip(axes, ["img14", "img41"], strict=True):
-    own = nuclei[nuclei.image == name]
-    pictures.tissue(ax, data.images[name], own, "label", f"{name}: {len(own)} labelled nuclei")
-    print(name, own.label.value_counts().sort_index().to_dict())
-pictures.finish("Nuclei of one class lie together", data.synthetic)
+# %% tags=["data"] mystnb={"image": {"alt": "An H&E image with a coloured dot on each labelled nucleus. Dots of one colour lie together."}, "figure": {"caption": "Epithelial nuclei line the glands. Fibroblasts and inflammatory cells fill the tissue between them."}}
+own = nuclei[nuclei.image == "img80"]
+figure, ax = plt.subplots(figsize=(6, 7.2))
+pictures.tissue(ax, data.images["img80"], own, "label", "")
+pictures.sign(figure, "Image 80 and its labelled nuclei", data.synthetic)
+notebook.show_photo()
 
 # %% [markdown]
-# A nucleus's neighbours say much about its class. That is the paper's case for a wider view,
-# and it is also why [the split](07_split.ipynb) needs care.
+# A nucleus's neighbours say much about its class. That is the paper's case for a wider view, and it
+# is also why [the split](07_split.ipynb) needs care.
 #
 # ## What does one nucleus look like?
+#
+# One nucleus is a purple spot of 10 to 20 pixels, and its look varies about as much within a class
+# as between classes.
 
-# %% mystnb={"image": {"alt": "Four rows of ten small patches, one row for each class of nucleus."}} tags=["data"]
-examples = {c: nuclei[nuclei.label == c].sample(10, random_state=0) for c in CLASSES}
-pictures.gallery({c: patches.windows(data.images, rows, 36) for c, rows in examples.items()})
-pictures.finish("Fig. 3. Random nuclei of each class, 36 px across", data.synthetic)
+# %% tags=["data"] mystnb={"image": {"alt": "Four rows of seven small patches, one row for each class of nucleus."}, "figure": {"caption": "Random nuclei of each class, as in the paper's Fig. 3. The class is that of the nucleus in the middle of the patch."}}
+rows = {}
+for name in CLASSES:
+    examples = nuclei[nuclei.label == name].sample(7, random_state=0)
+    rows[name] = patches.windows(data.images, examples, size=36)
+pictures.sign(pictures.gallery(rows), "Patches of 36 pixels", data.synthetic)
+plt.show()
 
 # %% [markdown]
-# The class is that of the nucleus in the middle of the patch. Within a row, colour and shape
-# vary about as much as they do between rows.
-#
 # ## Are the images alike?
+#
+# They are not: each image has its own number of nuclei, and its own mixture of classes.
 
-# %% mystnb={"image": {"alt": "Stacked bars of the class counts of the 100 images. Totals and mixtures vary widely."}} tags=["data"]
-counts = pd.crosstab(nuclei.image, nuclei.label).loc[list(data.images)]
-ax = counts.plot.bar(stacked=True, width=1, color=colours(CLASSES), figsize=(9, 3.4))
-ax.set_xticks(range(9, 100, 10), range(10, 101, 10), rotation=0)
-ax.set(xlabel="image number", ylabel="labelled nuclei")
-pictures.finish("Each image has its own mixture", data.synthetic)
+# %% tags=["data"] mystnb={"image": {"alt": "Stacked bars of the class counts of the 100 images. Totals and mixtures vary widely."}, "figure": {"caption": "Each bar is one image. Neighbouring numbers often have similar mixtures, probably because they were cut from one slide."}}
+numbers = nuclei.image.str.removeprefix("img").astype(int).rename("image number")
+figure, ax = plt.subplots(figsize=(6, 4.2))
+style = {"multiple": "stack", "discrete": True, "linewidth": 0, "alpha": 1}
+sns.histplot(x=numbers, hue=nuclei.label, hue_order=CLASSES, palette=colours(CLASSES), **style)
+sns.move_legend(ax, "lower center", bbox_to_anchor=(0.5, 1), ncols=2, title=None)
+ax.set(ylabel="labelled nuclei")
+pictures.sign(figure, "The classes in each image", data.synthetic)
+plt.show()
 
+# %% tags=["data"]
+counts = pd.crosstab(nuclei.image, nuclei.label)
 totals = counts.sum(axis=1)
+commonest = counts.max(axis=1) / totals
 notebook.say(
-    f"An image has from {totals.min()} to {totals.max():,} labelled nuclei, and its commonest class "
-    f"makes up {(counts.max(axis=1) / totals).median():.0%} of them at the median."
+    f"An image has from {totals.min()} to {totals.max():,} labelled nuclei. In the median image, "
+    f"{commonest.median():.0%} of them are of one class."
 )
 
 # %% [markdown]
-# So the data set is better thought of as 100 scenes than as thousands of independent nuclei.
-# Every interval in this book therefore resamples whole images.
+# So the data set is better thought of as 100 scenes than as thousands of independent nuclei. Every
+# interval in this book therefore comes from drawing whole images anew.

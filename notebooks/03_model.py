@@ -7,87 +7,206 @@
 # ---
 
 # %% [markdown]
-# # Building the model
+# # The model, step by step
 #
-# How do two views and five crops become one answer? This chapter builds the paper's network. Its
-# figures are drawn from the shapes of the Keras model, whose widths are
-# [our guess](../book/assumptions.md).
+# Two views and five crops become one answer in four steps: a trunk, the multi-crop module, a
+# softmax, and the fusion. This chapter takes [our nucleus](02_patches.ipynb) through each of them
+# by hand, with the trained weights of the `dual` network that ships with the book. Those weights
+# were trained on all the labelled nuclei, ours among them, so this shows how the network works and
+# not how well.
 
-# %% [markdown] tags=["remove-cell"]
-# [![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)](https://colab.research.google.com/github/YOUR_ACCOUNT/dvcnn/blob/main/notebooks/03_model.ipynb)
-
-# %% tags=["hide-input", "remove-output", "nbval-ignore-output"]
-# Set-up. In Colab this installs the project.
+# %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
+# Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:
+# the path of its folder or wheel, or "git+" and the address of its repository.
 import importlib.util
 import subprocess
 import sys
 
+project = ""
 if not importlib.util.find_spec("dvcnn_lib"):
-    project = "dvcnn[pretrained] @ git+https://github.com/YOUR_ACCOUNT/dvcnn"
+    if not project:
+        raise RuntimeError("Set `project` above to dvcnn's folder, wheel or git address.")
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", project], check=True)
 
 from dvcnn_lib.report import notebook
 
-notebook.set_up(needs_data=False)
+notebook.set_up(needs_keras=True)
 
-# %% tags=["remove-output", "nbval-ignore-output"]
-import inspect
-
+# %% tags=["data"]
 import keras
+import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
+from keras import layers
 
-from dvcnn_lib.models import dvcnn
-from dvcnn_lib.report import diagrams
+from dvcnn_lib.data.crc import CLASSES
+from dvcnn_lib.models import dvcnn, export, store
+from dvcnn_lib.report import diagrams, example, pictures
 
-keras.utils.set_random_seed(0)
-local = dvcnn.branch("local-mc", n_classes=4)
-global_ = dvcnn.branch("global-mc", n_classes=4)
-dual = dvcnn.dual(local, global_)
+data = notebook.load_data()
+local_patch, global_patch = example.views(data)
 
-# %% mystnb={"image": {"alt": "Flowchart of two parallel branches, each with four convolutions, two poolings and a multi-crop module, whose scores are averaged."}}
-diagrams.flowchart(dual)
+dual = export.rebuild(store.load("dual"))
+local_branch = dual.get_layer("local-mc")
+global_branch = dual.get_layer("global-mc")
 
 # %% [markdown]
-# The branches have the same layers and share no weights. Each trunk ends in a small feature map,
-# which the paper calls P.
+# The ending `-mc` means that a branch has the multi-crop module. The plain branches `local` and
+# `global`, which lack it, will serve for comparison.
+
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Flowchart of two parallel branches, each with four convolutions, two poolings and a multi-crop module, whose scores are averaged."}, "figure": {"caption": "The network, as in the paper's Fig. 1. Each box gives the shape of its output. The branches have the same layers and share no weights."}}
+diagrams.flowchart(dual)
+plt.show()
+
+# %% [markdown]
+# ## What does the trunk do?
 #
+# The trunk turns a patch into a small feature map, which the paper calls $P$. The paper fixes the
+# order of its layers: a 3 × 3 convolution, ReLU and batch normalisation, with max pooling between.
+# The number of layers and their widths are [our guess](../book/assumptions.md). Here is the global
+# branch's trunk in plain Keras, with the trained weights copied in.
+
+# %%
+patch = keras.Input((36, 36, 3))
+x = layers.Rescaling(1 / 128, offset=-1)(patch)
+for i, width in enumerate([32, 32, 64, 64], start=1):
+    x = layers.Conv2D(width, 3, padding="same", activation="relu", name=f"conv{i}")(x)
+    x = layers.BatchNormalization(name=f"norm{i}")(x)
+    if i % 2 == 0:
+        x = layers.MaxPooling2D(2)(x)
+trunk = keras.Model(patch, x)
+
+for layer in trunk.layers:
+    if layer.weights:
+        layer.set_weights(global_branch.get_layer(layer.name).get_weights())
+
+P = np.array(trunk(global_patch))[0]
+print("P:", P.shape)
+
+# %% tags=["data", "hide-input"] mystnb={"image": {"alt": "The global patch, and five grey maps of nine by nine cells that are bright in different places."}, "figure": {"caption": "The global patch, and the five of the 64 channels of $P$ that vary most over it. A bright cell is a strong response to the 4 × 4 pixels beneath it and to their surroundings."}}
+channels = np.argsort(-P.std(axis=(0, 1)))[:5]
+maps = [P[..., channel] for channel in channels]
+captions = ["patch", *(f"no. {channel}" for channel in channels)]
+figure = pictures.gallery({"": [global_patch[0], *maps]}, [captions])
+pictures.sign(figure, "Channels of the map P", data.synthetic)
+plt.show()
+
+# %% [markdown]
 # ## What does the multi-crop module do?
 #
-# It cuts four overlapping corners from P, each about three quarters of its side. Each corner, and
-# P itself, gets a head of its own. The paper hopes that one of the five frames the nucleus well
-# even if its centre was marked badly.
-
-# %% mystnb={"image": {"alt": "Five grids with the top-left, top-right, bottom-left, bottom-right and whole region shaded, each feeding a head, and the heads concatenated."}}
-diagrams.multi_crop(global_)
+# It cuts four overlapping corners from $P$, and gives each corner, and $P$ itself, a small *head*
+# of its own. A corner is about three quarters of the side, which makes 7 of the 9 cells. The paper
+# hopes that one of the five frames the nucleus well even if its centre was marked badly.
 
 # %%
-notebook.say(f"```python\n{inspect.getsource(dvcnn.multi_crop)}```")
+crop = round(0.75 * len(P))
+crops = {
+    "TL": P[:crop, :crop],
+    "TR": P[:crop, -crop:],
+    "BL": P[-crop:, :crop],
+    "BR": P[-crop:, -crop:],
+    "P": P,
+}
+for name, region in crops.items():
+    print(f"{name:>2}: {region.shape}")
+
+# %% tags=["data", "hide-input"] mystnb={"image": {"alt": "Five grey maps: the top-left, top-right, bottom-left and bottom-right corners of one channel, and the whole of it."}, "figure": {"caption": "The five crops of one channel of $P$, as in the paper's Fig. 2. The same pattern lies at a different place in each."}}
+shown = [region[..., channels[0]] for region in crops.values()]
+figure = pictures.gallery({"": shown}, [list(crops)])
+for ax in figure.axes:
+    ax.images[0].set_clim(maps[0].min(), maps[0].max())
+pictures.sign(figure, "Five crops", data.synthetic)
+plt.show()
 
 # %% [markdown]
-# The last line is the paper's equation 1. Note the order: in the trunk ReLU comes before the
-# normalisation, and in the heads after it. Both are as the paper has them.
+# A head is one convolution, batch normalisation and ReLU, in that order, and then the mean over all
+# cells. So each crop becomes a vector $F$ of 64 numbers, whatever its size. The paper's equation 1
+# joins the five end to end:
 #
-# ## How large is it?
+# $$
+# Z = F_{TL} \oplus F_{TR} \oplus F_{BL} \oplus F_{BR} \oplus F_{P} \tag{1}
+# $$
 
 # %%
-for name in "local", "local-mc", "global", "global-mc", "global-uncropped":
-    print(f"{name:17}{dvcnn.branch(name, 4).count_params():>9,} parameters")
-print(f"{'dual':17}{dual.count_params():>9,} parameters")
+F = {}
+for name, region in crops.items():
+    x = global_branch.get_layer(f"conv_{name}")(region[None])
+    x = global_branch.get_layer(f"norm_{name}")(x)
+    x = np.maximum(x, 0)  # ReLU
+    F[name] = x.mean(axis=(0, 1, 2))
+
+Z = np.concatenate(list(F.values()))  # equation 1
+print("Z:", Z.shape)
+
+# %% tags=["data", "hide-input"] mystnb={"image": {"alt": "A heat map of five rows of 64 features, in which different features are dark in each row."}, "figure": {"caption": "All that the global branch keeps of our nucleus. Each row is the feature $F$ of one head, and $Z$ is the five rows end to end."}}
+import seaborn as sns
+
+figure, ax = plt.subplots(figsize=(6, 3))
+sns.heatmap(pd.DataFrame(F).T, cmap="Greys", xticklabels=16, cbar_kws={"label": "value"})
+ax.set(xlabel="feature", ylabel="head")
+ax.tick_params(rotation=0)
+pictures.sign(figure, "The five heads' features", data.synthetic)
+plt.show()
 
 # %% [markdown]
-# The module more than doubles a branch, so a gain could come from size alone. Our control,
-# `global-uncropped`, has the same five heads and shows each the whole of P.
+# ## How does Z become probabilities?
+#
+# One dense layer turns $Z$ into a number $\tilde z_j$ for each of the $N = 4$ classes, and the
+# softmax of equation 2 makes those positive with a sum of 1:
+#
+# $$
+# \sigma(\tilde z)_j = \frac{e^{\tilde z_j}}{\sum_{k=1}^{N} e^{\tilde z_k}} \tag{2}
+# $$
+
+# %%
+weights, bias = global_branch.get_layer("scores").get_weights()
+z = Z @ weights + bias
+global_scores = np.exp(z) / np.exp(z).sum()  # equation 2
+
+assert np.allclose(global_scores, global_branch(global_patch), atol=1e-4)
+
+# %% [markdown]
+# The assertion shows that our steps by hand are what the library's branch computes.
 #
 # ## How are the branches fused?
 #
-# We average their probabilities. The fused network adds no weights, so before fine-tuning it is
-# exactly the mean of its branches.
+# We take the mean of their probabilities. The local branch goes through the same steps on its 27
+# px, where $P$ has 6 × 6 cells and a corner has 4 × 4.
 
 # %%
-large = np.random.default_rng(0).integers(256, size=(5, 36, 36, 3)).astype("float32")
-small = large[:, 5:32, 5:32]
-mean = (local.predict_on_batch(small) + global_.predict_on_batch(large)) / 2
-print(np.allclose(dual.predict_on_batch([small, large]), mean, atol=1e-6))
+local_scores = np.array(local_branch(local_patch))[0]
+fused = (local_scores + global_scores) / 2
+
+assert np.allclose(fused, dual([local_patch, global_patch]), atol=1e-4)
+
+# %% tags=["data", "hide-input"] mystnb={"image": {"alt": "Three groups of four bars: the class probabilities from the local branch, the global branch and their mean."}, "figure": {"caption": "Each branch's probabilities for our nucleus, and the fused answer."}}
+answers = {"local-mc": local_scores, "global-mc": global_scores, "dual": fused}
+figure, axes = plt.subplots(3, figsize=(6, 5.6), sharex=True)
+for ax, (name, probabilities) in zip(axes, answers.items(), strict=True):
+    diagrams.class_bars(ax, probabilities, name)
+pictures.sign(figure, "From two answers to one", data.synthetic)
+plt.show()
+
+# %% tags=["data", "remove-input"]
+label = example.nucleus(data).label.item()
+notebook.say(
+    f"The network answers `{CLASSES[fused.argmax()]}`, with a probability of {fused.max():.2f}. "
+    f"The label is `{label}`."
+)
 
 # %% [markdown]
-# Whatever `dual` gains over that mean is therefore the work of [fine-tuning](04_training.ipynb).
+# ## How large is the network?
+#
+# It is small, with about half a million parameters, and more than half of those are in the heads.
+
+# %%
+sizes = {name: dvcnn.branch(name, n_classes=4).count_params() for name in dvcnn.BRANCHES}
+sizes["dual"] = dual.count_params()
+notebook.show(pd.Series(sizes, name="Parameters").map("{:,}".format).rename_axis("Network"))
+
+# %% [markdown]
+# The module more than doubles a branch, so a gain could come from size alone. Our control,
+# `global-uncropped`, has the same five heads and shows each the whole of $P$.
+#
+# Fusing adds no weights, so a new `dual` is exactly the mean of its branches. Whatever it gains
+# over that mean is the work of [training them together](04_training.ipynb).

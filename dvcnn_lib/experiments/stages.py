@@ -118,7 +118,7 @@ def classify(
     views = patches.views(windows, sizes, config.centre_late)
 
     def forward(*batch: np.ndarray) -> np.ndarray:
-        return network.predict_on_batch(list(batch))
+        return network.predict_on_batch(training.as_inputs(network, batch))
 
     return patches.classify_in_batches(forward, views, config.batch_size)
 

@@ -51,10 +51,16 @@ def view_sizes(network: keras.Model) -> list[int]:
     return sizes
 
 
+def as_inputs(network: keras.Model, views: Any) -> Any:
+    """One or several arrays, in the form of the network's inputs: bare, a list or a dictionary."""
+    form = network.inputs[0] if isinstance(network, keras.Sequential) else network.input
+    return keras.tree.pack_sequence_as(form, keras.tree.flatten(views))
+
+
 def check_classifier(network: keras.Model, n_classes: int) -> None:
     """Refuse a network that does not give `n_classes` probabilities, before it trains."""
     grey = [np.full((1, side, side, 3), 128, "float32") for side in view_sizes(network)]
-    p = np.asarray(network(grey), float)
+    p = np.asarray(network(as_inputs(network, grey)), float)
     if p.shape != (1, n_classes) or not are_probabilities(p):
         raise InputError(f'The network must end in a layer such as Dense({n_classes}, "softmax").')
 
@@ -104,6 +110,7 @@ def train_epoch(
     `model.fit` would batch too, but on TensorFlow each call of it can idle for as long again as
     it worked, while its data pipeline shuts down.
     """
+    inputs = as_inputs(model, inputs)
     means: dict[str, float] = defaultdict(float)
     for start in range(0, len(targets), batch_size):
         rows = slice(start, start + batch_size)

@@ -98,6 +98,23 @@ def test_a_network_of_three_views_learns_and_leaves_the_usual_record(synthetic, 
     assert record.shortfall == "synthetic data"
 
 
+def sequential(config):
+    first = [keras.Input((9, 9, 3)), layers.Rescaling(1 / 128, -1), layers.Flatten()]
+    return keras.Sequential([*first, layers.Dense(4, "softmax")])
+
+
+def by_name(config):
+    views = {"wide": keras.Input((12, 12, 3)), "near": keras.Input((9, 9, 3))}
+    return keras.Model(views, small((12, 9))(config)([views["wide"], views["near"]]))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("build", [sequential, by_name])
+def test_a_network_may_be_written_in_any_usual_way(build, synthetic, tmp_path):
+    record = runner.run(OWN, synthetic, tmp_path, method=Method(build))
+    assert metrics.scores(record.predictions)["accuracy"] > 0.7
+
+
 def test_a_finished_run_is_reused_until_its_network_is_edited(synthetic, tmp_path):
     first = runner.run(OWN, synthetic, tmp_path, method=Method(small()))
     written = (first.folder / "run.json").stat().st_mtime_ns

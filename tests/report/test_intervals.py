@@ -102,7 +102,7 @@ def test_the_rule_for_figures(margin, word):
 def test_a_readers_full_runs_alone_get_a_verdict(profile, tmp_path, monkeypatch):
     config = configure("four-class", "by-nucleus", "dual", profile=profile)
     ours = records.read(RESULTS / config.folder)
-    wrong = ours.predictions.assign(p_epithelial=0.0, p_fibroblast=0.0)
+    wrong = ours.predictions.assign(p_epithelial=0.5, p_fibroblast=0.5)
     run = ours.run | {"config": config.to_json()}
     records.write(tmp_path / config.folder, run, {"predictions": wrong})
     monkeypatch.setenv("DVCNN_THIS_RUN", str(tmp_path))
