@@ -20,7 +20,7 @@ def as_path(value: str | Path, what: str) -> Path:
         raise InputError(f"{what} must be a path, but is of type {type(value).__name__}.")
     if value == "":
         raise InputError(f"{what} is empty. Give a path.")
-    return Path(value).expanduser()
+    return Path(os.path.expanduser(value))
 
 
 @contextmanager

@@ -7,22 +7,19 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
-from dvcnn_lib.apply.formats.picture import Picture, Rectangle
+from dvcnn_lib.apply.formats.picture import Picture
 from dvcnn_lib.apply.search import log
 from dvcnn_lib.data.crc import checksum
 from dvcnn_lib.errors import InputError
 
 HELD_OUT_SHARE = 0.2  # of the images
 MAX_CLASS_SHARE = 0.9  # of a class that may be held out
-THUMBNAIL_PX = 64
 
 
 def fingerprint(name: str, picture: Picture) -> str:
     """A short name for what an image shows, which stays when its file is renamed or moved."""
-    step = np.full(2, max(1, max(picture.size) // THUMBNAIL_PX), float)
-    whole = Rectangle.between(np.zeros(2), picture.scaled_size(step))
     try:
-        return checksum(picture.read(whole, step, rough=True))[:16]
+        return checksum(np.asarray(picture.thumbnail()))[:16]
     except InputError as error:
         raise InputError(f"Cannot read {name}: {error}.") from error
 

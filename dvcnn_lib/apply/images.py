@@ -46,7 +46,8 @@ def _is_image(file: Path) -> bool:
     if ending in image_files.ENDINGS:
         return True
     has_no_ending = not ending[1:].isalpha()  # DICOM files are often named by their numbers
-    return has_no_ending and file.is_file() and image_files.is_dicom(file)
+    is_index = file.name == "DICOMDIR"
+    return has_no_ending and not is_index and file.is_file() and image_files.is_dicom(file)
 
 
 def _slide_parts(files: list[Path]) -> set[Path]:
@@ -150,7 +151,9 @@ def _open_files(files: list[Path], left_out: LeftOut) -> ImageSet:
             continue
         _add_scenes(images, named, pictures)
         if others:
-            left_out.add(f"{named.file} ({', '.join(others)})", "as they are labels or overviews")
+            left_out.add(
+                f"{named.file} ({', '.join(others)})", "as they are labels, overviews or masks"
+            )
     return images
 
 

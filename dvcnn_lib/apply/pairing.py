@@ -13,6 +13,7 @@ from dvcnn_lib.errors import InputError
 
 MIN_ROWS_TO_JUDGE = 20  # whether two tables of an image line up
 CHANCE_SHIFT_PX = (37, 23)  # moved this far, nuclei meet by chance alone
+MIN_GAIN = 0.25  # tables that line up pair this share of the nuclei that chance leaves
 SIMILAR_EXTENT = 1.25  # tables in the same unit reach equally far, within this factor
 
 
@@ -61,7 +62,7 @@ def _line_up(ours: np.ndarray, theirs: np.ndarray) -> bool:
         return int(np.isfinite(tree.query(xy, distance_upper_bound=RADIUS)[0]).sum())
 
     chance = meetings(fewer + np.array(CHANCE_SHIFT_PX))
-    return meetings(fewer) > min(0.9 * len(fewer), 2 * chance + 2)
+    return meetings(fewer) - chance >= MIN_GAIN * (len(fewer) - chance)
 
 
 def _check_same_coordinates(

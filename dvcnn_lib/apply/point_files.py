@@ -12,6 +12,7 @@ from dvcnn_lib.apply import names, ownership
 from dvcnn_lib.apply.formats import images as image_files
 from dvcnn_lib.apply.formats import readers, tables
 from dvcnn_lib.apply.formats.points import PointTable
+from dvcnn_lib.apply.formats.probabilities import PREFIX
 from dvcnn_lib.apply.formats.text import readable
 from dvcnn_lib.apply.search import LeftOut, Paths, as_paths, each_once, files_below
 from dvcnn_lib.errors import InputError
@@ -28,7 +29,8 @@ def _reason_to_leave_out(file: Path, neighbours: set[str]) -> str | None:
         return f"as dvcnn reads no points that end in '{ending}'"
     if file.stem.lower() == "readme":
         return "as it is a note"
-    if file.name.replace("_detection.mat", "_epithelial.mat") in neighbours - {file.name}:
+    class_file = file.name.removesuffix("_detection.mat") + "_epithelial.mat"
+    if class_file in neighbours:  # as in CRCHistoPhenotypes
         return "as the files with classes are used"
     if ownership.is_summary(file):
         return "as dvcnn wrote it"
@@ -36,7 +38,7 @@ def _reason_to_leave_out(file: Path, neighbours: set[str]) -> str | None:
 
 
 def _search(folder: Path, wants_results: bool, left_out: LeftOut) -> list[Path]:
-    """The point files below `folder`. Our results and the user's own are never mixed."""
+    """The point files below `folder`. Beside the user's own, our results are no input."""
     below = files_below(folder, left_out)
     neighbours = {file.name for file in below}
     results, others = [], []
@@ -53,19 +55,34 @@ def _search(folder: Path, wants_results: bool, left_out: LeftOut) -> list[Path]:
     if not results and not others:
         left_out.report()
         raise InputError(f"{folder} holds no point files ({', '.join(readers.ENDINGS)}).")
-    if results and (wants_results or not others):
-        for file in others:
-            left_out.add(file, "as the folder holds results of dvcnn, which are used")
-        return results
+    if wants_results or not others:
+        return [*results, *others]
     for file in results:
         left_out.add(file, "as dvcnn wrote it")
     return others
 
 
+def _has_probabilities(table: PointTable) -> bool:
+    return any(str(name).startswith(PREFIX) for name in table.extras)
+
+
+def _without_labels(found: list[PointTable], left_out: LeftOut) -> list[PointTable]:
+    """A folder of predictions may hold the labels, too. Those have no probabilities."""
+    if not any(map(_has_probabilities, found)):
+        return found
+    kept = []
+    for table in found:
+        if table.was_searched_for and len(table.rows) and not _has_probabilities(table):
+            left_out.add(table.source, "as the predictions beside it have probabilities")
+        else:
+            kept.append(table)
+    return kept
+
+
 def read_tables(points: PointSource, wants_results: bool = False) -> list[PointTable]:
     """Every table that `points` names.
 
-    From a folder that holds both, the user's files are taken, or ours if `wants_results`.
+    From a folder with both, the user's labels are taken, or the predictions if `wants_results`.
     """
     if isinstance(points, np.ndarray):
         raise InputError("Give points as a DataFrame, whose columns say which is x and which is y.")
@@ -82,6 +99,8 @@ def read_tables(points: PointSource, wants_results: bool = False) -> list[PointT
             replace(readers.read_points(file), was_searched_for=file not in given)
             for file in each_once(files, left_out)
         ]
+    if wants_results:
+        found = _without_labels(found, left_out)
     for table in found:
         for what, count in (+table.left_out).items():
             left_out.add(f"{what} in {table.source} ({count:,})", "as they are not nuclei")

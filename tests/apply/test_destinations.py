@@ -1,6 +1,7 @@
 """We replace or delete only what we wrote, and never take it for an input."""
 
 import errno
+import json
 import shutil
 
 import pandas as pd
@@ -68,8 +69,12 @@ def test_a_rerun_among_its_own_outputs_gives_the_same(cohort, out, picture):
 
 def test_a_folder_of_results_can_be_scored_or_classified_again(cohort):
     predict("scans", "scans", mpp=0.5, out="o.geojson", summary="o/summary.csv")
+    corrected = json.loads((cohort / "o" / "a.geojson").read_text())
+    (cohort / "o" / "a.geojson").write_text(json.dumps(corrected, indent=2))  # as QuPath saves it
     assert evaluate("o", "scans").scores["detection F1"] == 1
-    assert len(predict("scans", "o", mpp=0.5, model="dual")) == 96
+    assert evaluate(".", "scans", images="scans").scores["detection F1"] == 1
+    (cohort / "o" / "a.geojson").unlink()
+    assert len(predict("scans", "o", mpp=0.5, model="dual")) == 64
 
 
 def test_stale_files_of_an_earlier_run_go_and_the_users_stay(cohort):

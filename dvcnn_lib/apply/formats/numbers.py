@@ -1,13 +1,22 @@
 """Numbers as spreadsheets write them, with decimal points or decimal commas."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dvcnn_lib.errors import InputError
 
+NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 SPACES = "[\\s'’\u00a0\u202f]"  # and the other marks that can only group digits
 GROUPED_BY_COMMAS = r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"  # 1,234 or 1,234.5
 GROUPED_BY_POINTS = r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?"  # 1.234 or 1.234,5
+
+
+def _exact(text: pd.Series) -> np.ndarray:
+    """Plain numbers as floats, to the last digit, which pandas's `to_numeric` does not keep."""
+    return np.array(pa.array(text).cast(pa.float64()))
 
 
 def _without_commas(text: pd.Series, source: str, separator: str) -> pd.Series:
@@ -33,11 +42,11 @@ def _without_commas(text: pd.Series, source: str, separator: str) -> pd.Series:
 
 def numbers(column: pd.Series, source: str, separator: str = ",") -> np.ndarray:
     """A column as floats, with NaN for what is no number. `separator` is that of its table."""
-    if not pd.api.types.is_numeric_dtype(column):
-        text = column.astype("string").fillna("")
-        text = text.str.replace(SPACES, "", regex=True).str.replace("−", "-")
-        column = _without_commas(text, source, separator)
-    try:
-        return column.astype(float).to_numpy()  # exact, which `to_numeric` is not
-    except (ValueError, TypeError):
-        return pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float, na_value=np.nan)
+    text = column.astype("string").fillna("")
+    with suppress(ValueError):
+        return _exact(text)  # most columns need no tidying, which takes ten times as long
+    text = text.str.replace(SPACES, "", regex=True).str.replace("−", "-")
+    text = _without_commas(text, source, separator)
+    return _exact(text.where(text.str.fullmatch(NUMBER), "nan"))

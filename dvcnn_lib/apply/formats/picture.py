@@ -18,6 +18,7 @@ MAX_PIXELS = 250_000_000  # that are decoded in one piece, at 8 bits
 BLOCK_PX = 2560  # the most stored pixels, per side, that are scaled at once
 LEVEL_TOLERANCE = 1.03  # a level may be this much coarser than the scale that is asked for
 BICUBIC_REACH_PX = 2
+THUMBNAIL_PX = 64
 
 
 class Rectangle(NamedTuple):
@@ -120,6 +121,12 @@ class Picture:
             scaled = self._scaled(level, block, step, rough)
             result.paste(scaled, (block.left - area.left, block.top - area.top))
         return np.asarray(result)
+
+    def thumbnail(self) -> Image.Image:
+        """The whole picture, about `THUMBNAIL_PX` long."""
+        step = np.full(2, max(1, max(self.size) // THUMBNAIL_PX), float)
+        whole = Rectangle.between(np.zeros(2), self.scaled_size(step))
+        return Image.fromarray(self.read(whole, step, rough=True))
 
     def _level_for(self, step: np.ndarray, rough: bool) -> int:
         """The coarsest level that is fine enough. Only powers of two divide `step` exactly."""

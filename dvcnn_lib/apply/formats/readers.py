@@ -51,7 +51,10 @@ def _read_parquet(path: Path) -> PointTable:
 def _read_json(path: Path) -> PointTable:
     from dvcnn_lib.apply.formats import geojson
 
-    table = geojson.read_points(read_text(path), str(path))
+    try:
+        table = geojson.read_points(read_text(path), str(path))
+    except UnicodeError as error:
+        raise InputError(f"{path} has a text that is not valid Unicode ({error}).") from error
     check_positions(table.rows[["x", "y"]].to_numpy(float), str(path))
     return table
 

@@ -53,7 +53,8 @@ def read_text(path: Path) -> str:
             raise too_large
         content = _content(path)
     except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot read {path}: {error}.") from error
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {reason}.") from error
     if len(content) > MAX_BYTES:
         raise too_large
 

@@ -4,7 +4,6 @@ import logging
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -31,8 +30,11 @@ MICRONS_PER = {
     "centimeter": 1e4,
     "inch": 25_400,
 }
-NOT_A_SCAN = re.compile(r"(label|macro|overview|thumbnail|preview|map)( image)?", re.IGNORECASE)
+NOT_A_SCAN = re.compile(
+    r"(.* - )?(label|macro|overview|thumbnail|preview|map)( image)?", re.IGNORECASE
+)
 SMALLEST_STEP = 1.4  # between two levels of a pyramid
+SAME_LOOK = 0.8  # the correlation of two thumbnails of the same tissue is above this
 OVERVIEW_FACTOR = 3  # a picture this many times coarser than another in its file is an overview
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # we report what is wrong
@@ -49,11 +51,15 @@ def _aperio_number(series: TiffPageSeries, name: str) -> float | None:
 
 
 def _ome_scale(xml: str, series: TiffPageSeries, number: int) -> tuple[float, float] | None:
-    """The scale of the OME image that is the file's series `number`."""
-    images = ElementTree.fromstring(xml).findall("{*}Image")
+    """The scale of the file's series `number`. The XML may describe other files' images, too."""
+    root = ElementTree.fromstring(xml)
+    images = root.findall("{*}Image")
+    own = [image for image in images if image.findtext(".//{*}UUID") in (None, root.get("UUID"))]
     namesakes = [image for image in images if image.get("Name") == series.name]
-    image = namesakes[0] if len(namesakes) == 1 else images[number]
-    pixels: Any = image.find("{*}Pixels")
+    matching = namesakes if len(namesakes) == 1 else (own or images)[number:]
+    pixels = matching[0].find("{*}Pixels") if matching else None
+    if pixels is None:
+        return None
     across, down = (
         float(pixels.get(key, 0)) * MICRONS_PER.get(pixels.get(f"{key}Unit", "µm"), 0)
         for key in ("PhysicalSizeX", "PhysicalSizeY")
@@ -64,7 +70,7 @@ def _ome_scale(xml: str, series: TiffPageSeries, number: int) -> tuple[float, fl
 def _stated_scale(tiff: tifffile.TiffFile, number: int) -> tuple[float, float]:
     """µm per pixel of a series, from its maker's description or else its tags. 0 if unknown."""
     series = tiff.series[number]
-    if series.kind == "ome" and (scale := _ome_scale(str(tiff.ome_metadata), series, number)):
+    if tiff.ome_metadata and (scale := _ome_scale(tiff.ome_metadata, series, number)):
         return scale
     if mpp := _aperio_number(series, "MPP"):
         return mpp, mpp
@@ -112,42 +118,21 @@ def _is_level_of(small: TiffPageSeries, large: TiffPageSeries) -> bool:
     return is_marked and small.axes == large.axes and _has_shape_of(small, large)
 
 
-def _is_overview_of(tiff: tifffile.TiffFile, number: int, main: int) -> bool:
-    """Whether the series `number` only accompanies the scan in the series `main`."""
-    series, scan = tiff.series[number], tiff.series[main]
-    if series.keyframe.is_reduced:
-        return True
-    mpp, _ = _stated_scale(tiff, number)
-    scan_mpp, _ = _stated_scale(tiff, main)
-    if not microscope_scale(scan_mpp, scan_mpp):  # so only their looks can tell
-        is_stored_plainly = scan.keyframe.is_tiled and not series.keyframe.is_tiled
-        return is_stored_plainly or _has_shape_of(series, scan)
-    if not mpp:
-        return _size(series) != _size(scan)
-    is_shrunken_copy = mpp > SMALLEST_STEP * scan_mpp and _has_shape_of(series, scan)
-    return is_shrunken_copy or mpp > OVERVIEW_FACTOR * scan_mpp
-
-
-def _scene_numbers(tiff: tifffile.TiffFile) -> list[int]:
-    """The series that are scans in their own right."""
-    numbers = [n for n, series in enumerate(tiff.series) if not NOT_A_SCAN.fullmatch(series.name)]
-    numbers = numbers or list(range(len(tiff.series)))
-    main = min(numbers, key=lambda n: _rank(tiff, n))
-    return [n for n in numbers if n == main or not _is_overview_of(tiff, n, main)]
-
-
 def _rank(tiff: tifffile.TiffFile, number: int) -> tuple[float, int]:
     """Lowest for the main scan: the finest, or else the largest."""
     scale = microscope_scale(*_stated_scale(tiff, number))
     return round(scale[0], 2) if scale else np.inf, -tiff.series[number].keyframe.size
 
 
-def _picture(tiff: tifffile.TiffFile, path: Path, number: int, owns_levels: bool) -> TiffPicture:
+def _picture(
+    tiff: tifffile.TiffFile, path: Path, number: int, is_alone: bool = False
+) -> TiffPicture:
+    """The series `number`. If it is the only scene, the file's stray levels must be its own."""
     series = tiff.series[number]
     _check_rgb(series)
     sizes: dict[Address, tuple[int, int]] = {}
     for other, candidate in enumerate(tiff.series):
-        if other == number or (owns_levels and _is_level_of(candidate, series)):
+        if other == number or (is_alone and _is_level_of(candidate, series)):
             sizes |= {(other, n): _size(level) for n, level in enumerate(candidate.levels)}
     addresses = sorted(sizes, key=sizes.__getitem__, reverse=True)
     return TiffPicture(
@@ -160,6 +145,41 @@ def _picture(tiff: tifffile.TiffFile, path: Path, number: int, owns_levels: bool
     )
 
 
+def _look_alike(first: Picture, second: Picture) -> bool:
+    thumbnails = [picture.thumbnail().convert("L").resize((16, 16)) for picture in (first, second)]
+    one, other = (np.ravel(thumbnail) for thumbnail in thumbnails)
+    return bool(np.ptp(one) and np.ptp(other) and np.corrcoef(one, other)[0, 1] > SAME_LOOK)
+
+
+def _is_further_scene(tiff: tifffile.TiffFile, path: Path, number: int, main: int) -> bool:
+    """Whether the series `number` is a scan in its own right, beside that in the series `main`."""
+    series, scan = tiff.series[number], tiff.series[main]
+    if series.keyframe.is_reduced:
+        return False
+    mpp, _ = _stated_scale(tiff, number)
+    scan_mpp, _ = _stated_scale(tiff, main)
+    if microscope_scale(scan_mpp, scan_mpp):
+        is_as_fine = mpp <= OVERVIEW_FACTOR * scan_mpp if mpp else _size(series) == _size(scan)
+    else:  # labels and overviews are small enough to be stored without tiles
+        is_as_fine = series.keyframe.is_tiled or not scan.keyframe.is_tiled
+    if not is_as_fine:
+        return False
+    try:
+        picture = _picture(tiff, path, number)
+        is_shrunken = _has_shape_of(series, scan)
+        return not (is_shrunken and _look_alike(picture, _picture(tiff, path, main)))
+    except InputError:  # a mask, for example
+        return False
+
+
+def _scene_numbers(tiff: tifffile.TiffFile, path: Path) -> list[int]:
+    """The series that are scans."""
+    numbers = [n for n, series in enumerate(tiff.series) if not NOT_A_SCAN.fullmatch(series.name)]
+    numbers = numbers or list(range(len(tiff.series)))
+    main = min(numbers, key=lambda n: _rank(tiff, n))
+    return [n for n in numbers if n == main or _is_further_scene(tiff, path, n, main)]
+
+
 def _scene_name(picture: Picture, position: int) -> str:
     is_numbered = re.fullmatch(r"Scene #?\d+", picture.title)
     return picture.title if is_numbered else f"Scene {position}"
@@ -170,11 +190,10 @@ def open_tiff(path: Path) -> tuple[list[Picture], list[str]]:
     with open_file(path) as tiff:
         if not tiff.series:
             raise InputError("it is damaged: it holds no picture")
-        numbers = _scene_numbers(tiff)
-        scenes = [_picture(tiff, path, number, len(numbers) == 1) for number in numbers]
+        numbers = _scene_numbers(tiff, path)
+        scenes = [_picture(tiff, path, number, is_alone=len(numbers) == 1) for number in numbers]
         used = {series for scene in scenes for series, _ in scene.addresses}
         unused = [s.name or f"picture {n + 1}" for n, s in enumerate(tiff.series) if n not in used]
-    if len(scenes) == 1:
-        return [scenes[0]], unused
-    named = [replace(scene, scene=_scene_name(scene, n)) for n, scene in enumerate(scenes, start=1)]
-    return list(named), unused
+    if len(scenes) > 1:
+        scenes = [replace(scene, scene=_scene_name(scene, n + 1)) for n, scene in enumerate(scenes)]
+    return list(scenes), unused

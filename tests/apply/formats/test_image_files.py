@@ -214,22 +214,24 @@ def test_a_level_that_is_no_whole_fraction():
     assert Level.of((400, 400), (1000, 1000)).factor == 2.5
 
 
-def test_scenes_labels_and_overviews(tmp_path):
+@pytest.mark.parametrize("half_mpp", [1.0, 0.5])
+def test_scenes_labels_and_overviews(scene, tmp_path, half_mpp):
+    tissue = scene[0]
     series = [
-        ("overview", RGB[::4, ::4], 2.0),
-        ("left", RGB, 0.5),
-        ("label", RGB[:, :30], 0.5),
-        ("", RGB[::2, ::2], 1.0),
-        ("right", RGB[:20, :35], 0.5),
+        ("coarse", tissue[::4, ::4], 2.0),
+        ("left", tissue, 0.5),
+        ("a.vsi - label", tissue[:, :30], 0.5),
+        ("half", tissue[::2, ::2], half_mpp),  # some programs give each level the same scale
+        ("mask", tissue[..., 0], 0.5),
+        ("right", tissue[:80, :160], 0.5),
     ]
     with tifffile.TiffWriter(tmp_path / "a.ome.tif") as tiff:
         for name, array, mpp in series:
-            scale = {"PhysicalSizeX": mpp, "PhysicalSizeY": mpp}
-            tiff.write(array, metadata={"Name": name or "half", **scale})
+            tiff.write(array, metadata={"Name": name, "PhysicalSizeX": mpp, "PhysicalSizeY": mpp})
     (left, right), others = images.open_image(tmp_path / "a.ome.tif")
-    assert others == ["overview", "label", "half"]
+    assert others == ["coarse", "a.vsi - label", "half", "mask"]
     assert (left.scene, left.title, right.scene) == ("Scene 1", "left", "Scene 2")
-    assert (whole(right) == RGB[:20, :35]).all()
+    assert (whole(right) == tissue[:80, :160]).all()
 
 
 def test_aperio_states_its_scale_in_words(tmp_path):
