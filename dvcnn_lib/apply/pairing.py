@@ -29,7 +29,8 @@ def _keys(side: Side) -> pd.MultiIndex | None:
     """Image and id of each row, if these tell all the rows apart."""
     if not side.table.has_id.all():
         return None
-    keys = pd.MultiIndex.from_arrays([side.table.image, as_text(side.table.id)])
+    ids = as_text(side.table.id).str.removesuffix(".0")  # as pandas saves a column with gaps
+    keys = pd.MultiIndex.from_arrays([side.table.image, ids])
     return None if keys.has_duplicates else keys
 
 
@@ -46,7 +47,7 @@ def _are_borne_out(pairs: Pairs, predicted: Side, truth: Side, radius: float) ->
     if not len(pairs.true):
         return False
     if predicted.no_positions or truth.no_positions:
-        return not as_text(truth.table.id[pairs.true]).str.isdigit().any()
+        return not as_text(truth.table.id[pairs.true]).str.fullmatch(r"[\d.]+").any()
     distance = np.hypot(*(predicted.xy[pairs.predicted] - truth.xy[pairs.true]).T)
     return not (distance > radius).any()  # a table without positions contradicts nothing
 

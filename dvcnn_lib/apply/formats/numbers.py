@@ -47,6 +47,7 @@ def numbers(column: pd.Series, source: str, separator: str = ",") -> np.ndarray:
     text = column.astype("string").fillna("")
     with suppress(ValueError):
         return _exact(text)  # most columns need no tidying, which takes ten times as long
+    text = text.str.normalize("NFKC")
     text = text.str.replace(SPACES, "", regex=True).str.replace("−", "-")
     text = _without_commas(text, source, separator)
     return _exact(text.where(text.str.fullmatch(NUMBER), "nan"))
