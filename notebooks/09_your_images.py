@@ -16,44 +16,60 @@
 # A few of the data set's images play the part of yours. The shipped models have trained on them,
 # so **the scores in the demonstration are no test**. The real test is at the end of the page.
 
-# %% [markdown] tags=["remove-cell"]
-# [![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)](https://colab.research.google.com/github/YOUR_ACCOUNT/dvcnn/blob/main/notebooks/09_your_images.ipynb)
-
-# %% tags=["hide-input", "remove-output", "nbval-ignore-output"]
-# Set-up. In Colab this installs the project and fetches the data.
+# %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
+# Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:
+# the path of its folder or wheel, or "git+" and the address of its repository.
 import importlib.util
 import subprocess
 import sys
 
+project = ""
 if not importlib.util.find_spec("dvcnn_lib"):
-    project = "dvcnn[pretrained] @ git+https://github.com/YOUR_ACCOUNT/dvcnn"
+    if not project:
+        raise RuntimeError("Set `project` above to dvcnn's folder, wheel or git address.")
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", project], check=True)
 
 from dvcnn_lib.report import notebook
 
 notebook.set_up()
 
+# %% [markdown]
+# To follow with your own files, fill in the next cell. They are only read. What the chapter makes
+# from them goes into a folder called `dvcnn-results`.
+#
+# `mpp` is the size of a pixel in µm, which is about 0.5 for a 20x scan and 0.25 for 40x. Plain
+# image files seldom state it, and dvcnn never guesses it.
+
+# %%
+my_images = None  # a folder of PNG, JPEG or TIFF images, such as "scans"
+my_labels = None  # a table with the columns image, x, y and class, such as "labels.csv"
+mpp = 0.55
+
 # %% tags=["data"]
 import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from PIL import Image
 
 import dvcnn_lib as dvcnn
 from dvcnn_lib.report import pictures
 
-data = notebook.load_data()
 scratch = tempfile.TemporaryDirectory()
-work = Path(scratch.name)  # for your files, put your own folder here
-
-names = ["img14", "img25", "img41", "img42", "img68"]
-(work / "images").mkdir()
-for name in names:
-    Image.fromarray(data.images[name]).save(work / "images" / f"{name}.png")
-labels = data.nuclei[data.nuclei.image.isin(names)].rename(columns={"label": "class"})
-labels.to_csv(work / "labels.csv", index=False)
+if my_images:
+    images, results = Path(my_images), Path("dvcnn-results")
+    labels = pd.read_csv(my_labels, dtype={"image": str})
+else:
+    images, results = Path(scratch.name, "images"), Path(scratch.name, "results")
+    data = notebook.load_data()
+    names = ["img41", "img14", "img25", "img42", "img68"]
+    images.mkdir()
+    for name in names:
+        Image.fromarray(data.images[name]).save(images / f"{name}.png")
+    by_image = data.nuclei.set_index("image")
+    labels = by_image.loc[names].reset_index().rename(columns={"label": "class"})
 print(list(labels.columns))
 
 # %% [markdown]
@@ -62,29 +78,36 @@ print(list(labels.columns))
 # ```bash
 # dvcnn predict images --points labels.csv --mpp 0.55 --out classes.csv
 # ```
-#
-# `mpp` is the µm per pixel: about 0.5 for a 20x scan and 0.25 for 40x. These PNG files do not say
-# theirs, and dvcnn never guesses it.
 
 # %% tags=["nbval-ignore-output"]
-classified = dvcnn.predict(work / "images", work / "labels.csv", mpp=0.55)
-notebook.show(classified.drop(columns=["x", "y"]).head(3).round(2).set_index("image"))
-
-assert len(classified) == len(labels)
+classified = dvcnn.predict(images, labels, mpp=mpp)
+notebook.show(
+    classified.drop(columns=["x", "y"]).sample(3, random_state=0).round(2).set_index("image")
+)
 
 # %% [markdown]
-# The rows keep their order, and your `class` column comes back as `input_class`.
+# The result has a row for each nucleus, in your order. `class` is the model's answer, and your own
+# column of that name comes back as `input_class`.
 #
-# ## Or let it find them
+# ## Let the model find the nuclei
+#
+# Without points, the same function finds the nuclei first. We try that on the first image.
 
-# %% mystnb={"image": {"alt": "One image twice: with the given centres classified, and with the nuclei that the model found."}} tags=["nbval-ignore-output"]
-found = dvcnn.predict(work / "images" / "img41.png", mpp=0.55)
+# %% tags=["nbval-ignore-output"]
+first = classified.image.iloc[0]
+suffixes = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff"}
+example = next(f for f in images.rglob("*") if f.stem == first and f.suffix.lower() in suffixes)
+found = dvcnn.predict(example, mpp=mpp)
+given = classified[classified.image == first]
 
-_, (left, right) = plt.subplots(1, 2, figsize=(9, 5.4))
-given = classified[classified.image == "img41"]
-pictures.tissue(left, data.images["img41"], given, "class", f"{len(given)} given")
-pictures.tissue(right, data.images["img41"], found, "class", f"{len(found)} found")
-pictures.finish("Predicted classes", data.synthetic)
+# %% tags=["hide-input", "nbval-ignore-output"] mystnb={"image": {"alt": "One image twice: with the given centres classified, and with the nuclei that the model found."}, "figure": {"caption": "The colour of a dot is the predicted class. The model finds most of the given nuclei, and many that have no label."}}
+pixels = np.asarray(Image.open(example).convert("RGB"))
+figure, (left, right) = plt.subplots(1, 2, figsize=(7, 5.6))
+pictures.tissue(left, pixels, given, "class", f"{len(given)} given")
+pictures.tissue(right, pixels, found, "class", f"{len(found)} found")
+if not my_images:
+    pictures.sign(figure, "Predicted classes", data.synthetic)
+notebook.show_photo()
 
 # %% [markdown]
 # ## Take them to QuPath
@@ -94,10 +117,11 @@ pictures.finish("Predicted classes", data.synthetic)
 # ```
 #
 # Open the image in QuPath and drag the file onto it. Each nucleus becomes a detection with its
-# class, and with its probabilities as measurements.
+# class, and with its probabilities as measurements. When the nuclei go to a file, the function
+# returns their counts.
 
 # %% tags=["nbval-ignore-output"]
-summary = dvcnn.predict(work / "images" / "img41.png", mpp=0.55, out=work / "img41.geojson")
+summary = dvcnn.predict(example, mpp=mpp, out=results / f"{first}.geojson")
 notebook.show(summary.set_index("image").filter(regex="^n_"))
 
 assert summary.nuclei.item() == len(found)
@@ -108,9 +132,18 @@ assert summary.nuclei.item() == len(found)
 # ```bash
 # dvcnn evaluate classes.csv labels.csv
 # ```
+#
+# The scores come first. In the table below them, a row is a true class and a column is a predicted
+# one. If your classes have other names than the model's, relate them with `merge`.
 
 # %% tags=["nbval-ignore-output"]
-print(dvcnn.evaluate(classified, work / "labels.csv"))
+merge = {}  # such as {"tumour": ["epithelial"], "stroma": ["fibroblast", "others"]}
+try:
+    print(dvcnn.evaluate(classified, labels, merge=merge))
+except dvcnn.InputError as advice:
+    if not my_images:
+        raise
+    print(advice)
 
 # %% [markdown]
 # ## Train on your own classes
@@ -120,37 +153,47 @@ print(dvcnn.evaluate(classified, work / "labels.csv"))
 # dvcnn predict new-images --mpp 0.55 --model my-model --out new.csv
 # ```
 #
-# Any class names will do, and not every nucleus needs one. Here we ask a new question of the same
-# images. **This run is shortened** to 4 epochs; leave `epochs` out for real work.
+# Any class names will do, and not every nucleus needs one. The demonstration asks a new question of
+# the same images: is a nucleus part of a gland, or of the stroma between the glands? **This run is
+# shortened** to 4 epochs, so leave `epochs` out for real work.
 
 # %% tags=["remove-output", "nbval-ignore-output"]
-mine = labels.assign(
-    **{"class": labels["class"].eq("epithelial").map({True: "gland", False: "stroma"})}
-)
-held_out = dvcnn.train(work / "images", mine, mpp=0.55, out=work / "my-model", epochs=4)
+if not my_images:
+    labels["class"] = np.where(labels["class"].isin(["epithelial", "gland"]), "gland", "stroma")
+held_out = dvcnn.train(images, labels, mpp=mpp, out=results / "my-model", epochs=4)
 
 # %% tags=["nbval-ignore-output"]
-print("Shortened run, on the held-out image:", held_out)
+print("Shortened run, on the images that were held out:", held_out)
 
-again = dvcnn.predict(work / "images" / "img41.png", mpp=0.55, model=work / "my-model")
-assert list(again.columns[-2:]) == ["p_gland", "p_stroma"]
-scratch.cleanup()
+# %% [markdown]
+# The new model is used like a shipped one, and gives a probability for each of the new classes.
+
+# %% tags=["nbval-ignore-output"]
+again = dvcnn.predict(example, mpp=mpp, model=results / "my-model")
+notebook.show(again.drop(columns=["x", "y"]).sample(3, random_state=0).round(2).set_index("image"))
+
+assert my_images or list(again.columns[-2:]) == ["p_gland", "p_stroma"]
 
 # %% [markdown]
 # ## How well do the shipped models do elsewhere?
 #
-# CoNSeP {cite}`graham2019` is another colon cohort, labelled by its makers. No shipped model was
-# trained on it or chosen by it. We use its 27 training images at 20x. Its class `stromal` stands
-# for our `fibroblast` and `others`, whose probabilities we add.
+# On another colon cohort, both classify about four nuclei in five rightly. The default model
+# `context` scores higher than the paper's `dual`, but with so few images that may be chance.
+#
+# The cohort is CoNSeP ([Graham et al. 2019](https://doi.org/10.1016/j.media.2019.101563)), of which
+# we use the 27 training images at 20x. No shipped model was trained on it or chosen by it. Its
+# class `stromal` stands for our `fibroblast` and `others`, whose probabilities we add.
 
-# %%
-from dvcnn_lib.report import cards
+# %% tags=["hide-input"]
+from dvcnn_lib.report import runs
 
-rows = {}
-for model in "dual", "context":
-    own = cards.consep(model)["unchanged"]
-    rows[model] = {key: str(score) for key, score in own.items()}
-notebook.show(pd.DataFrame(rows).rename_axis("CoNSeP, at the given centres"))
+dual = runs.measured("all", "dual", "consep")["unchanged"]
+context = runs.measured("all", "context", "consep")["unchanged"]
+scores = {"dual": str(dual), "context": str(context), "context − dual": str(context - dual)}
+notebook.show(pd.Series(scores, name="Weighted F1 at the given centres").rename_axis("CoNSeP"))
+
+gain = (context - dual).numbers()
+assert gain["low"] < 0 < gain["value"]
 
 # %% [markdown]
 # CoNSeP comes from the same hospital as the training data, and may share patients with it. On

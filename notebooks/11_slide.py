@@ -9,31 +9,38 @@
 # %% [markdown]
 # # A whole slide
 #
-# How do we get from a slide of billions of pixels to a map of its cells? With the same command:
+# A slide has billions of pixels, and most of them show empty glass. The command that handles a small
+# image also turns a slide into a table of its nuclei, their counts and a map.
 #
 # ```bash
 # dvcnn predict slide.svs --out nuclei.parquet --summary summary.csv --overlay map.png
 # ```
-#
-# So that the chapter runs anywhere, it **assembles a small slide** from the data set's images.
-# For a real one, set `slide` to its path.
 
-# %% [markdown] tags=["remove-cell"]
-# [![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)](https://colab.research.google.com/github/YOUR_ACCOUNT/dvcnn/blob/main/notebooks/11_slide.ipynb)
-
-# %% tags=["hide-input", "remove-output", "nbval-ignore-output"]
-# Set-up. In Colab this installs the project and fetches the data.
+# %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
+# Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:
+# the path of its folder or wheel, or "git+" and the address of its repository.
 import importlib.util
 import subprocess
 import sys
 
+project = ""
 if not importlib.util.find_spec("dvcnn_lib"):
-    project = "dvcnn[pretrained] @ git+https://github.com/YOUR_ACCOUNT/dvcnn"
+    if not project:
+        raise RuntimeError("Set `project` above to dvcnn's folder, wheel or git address.")
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", project], check=True)
 
 from dvcnn_lib.report import notebook
 
 notebook.set_up()
+
+# %% [markdown]
+# So that the chapter runs anywhere, it **assembles a small slide** from the data set's images. To
+# use a real one, give its path in the next cell. The slide is only read, and the results stay in a
+# folder that is named after it, such as `scan-results`.
+
+# %%
+slide = None  # such as "scan.svs"
+mpp = None  # µm per pixel, which is needed only if the file does not state it
 
 # %% tags=["data"]
 import tempfile
@@ -44,57 +51,65 @@ import pandas as pd
 from PIL import Image
 
 import dvcnn_lib as dvcnn
-from dvcnn_lib.apply.formats.images import open_image
 from dvcnn_lib.apply.formats.mosaic import write_slide
 from dvcnn_lib.report import pictures
 
-data = notebook.load_data()
-scratch = tempfile.TemporaryDirectory()
-work = Path(scratch.name)
-
-pieces = [
-    (data.images[f"img{41 + n}"], 600 + 500 * (n % 5), 400 + 500 * (n // 5)) for n in range(20)
-]
-pieces.append((data.images["img14"][:96, -96:], 4200, 2600))  # a crumb of tissue, far from the rest
-slide = write_slide(work / "slide.tif", pieces, size=(4800, 3200), mpp=0.55)
-
-(opened,), _ = open_image(slide)
-factors = tuple(float(level.factor) for level in opened.levels)
-print(f"{opened.size} px at {opened.mpp[0]:.2f} µm per pixel, with levels {factors}")
+if slide:
+    path, results = Path(slide), Path(f"{Path(slide).stem}-results")
+else:
+    scratch = tempfile.TemporaryDirectory()
+    path, results = Path(scratch.name, "slide.tif"), Path(scratch.name)
+    data = notebook.load_data()
+    pieces = []
+    for number in range(20):
+        row, column = divmod(number, 5)
+        pieces.append((data.images[f"img{41 + number}"], 600 + 500 * column, 400 + 500 * row))
+    crumb = data.images["img14"][:96, -96:]  # a speck of tissue, far from the rest
+    write_slide(path, [*pieces, (crumb, 4200, 2600)], size=(4800, 3200), mpp=0.55)
 
 # %% [markdown]
-# The file says its scale, so we need no `mpp`. dvcnn looks at a coarse level to skip the glass,
-# and reads the tissue from the level nearest to the model's scale.
+# A slide's file states its scale, and stores the picture at several resolutions, which are called
+# *levels*. The assembled one has levels at 1, 1/4 and 1/16 of its full size. dvcnn looks at a coarse
+# level to skip the glass. It reads the tissue from the coarsest level that is at least as fine as
+# the model's scale.
 #
 # ## From file to counts
 
 # %% tags=["remove-stderr", "nbval-ignore-output"]
-summary = dvcnn.predict(slide, out=work / "nuclei.parquet", overlay=work / "map.png")
+summary = dvcnn.predict(path, mpp=mpp, out=results / "nuclei.parquet", overlay=results / "map.png")
 notebook.show(summary.set_index("image").drop(columns="error").astype(str).T)
 
 # %% [markdown]
-# Each finished tile goes to disk. Had the run been killed, the same call would have continued
-# from there. Densities are per mm² of stained tissue, which leaves out lumens and fat.
+# The densities are per mm² of stained tissue, which leaves out fat and the empty middles of glands.
+# The slide is analysed in tiles, and each finished tile goes to disk. Had the run been killed, the
+# same call would have continued from there.
 #
 # ## The class map
 
-# %% mystnb={"image": {"alt": "A thumbnail of the assembled slide, with a block of tissue and a small crumb, covered in dots coloured by class."}}
-_, ax = plt.subplots(figsize=(9, 6.8))
-ax.imshow(Image.open(work / "map.png"))
+# %% tags=["hide-input", "nbval-ignore-output"] mystnb={"image": {"alt": "A thumbnail of the assembled slide, with a block of tissue and a small crumb, covered in dots coloured by class."}, "figure": {"caption": "Each nucleus is a dot in the colour of its class. The glands stand out as orange rings and bands, and the crumb lies at the lower right."}}
+figure, ax = plt.subplots(figsize=(7, 5.6))
+has_scenes = len(summary) > 1  # then each scene has its own map, and we show the first
+file = results / "map" / f"{summary.image[0]}.png" if has_scenes else results / "map.png"
+ax.imshow(Image.open(file))
 ax.axis("off")
-pictures.finish("The class map of an assembled slide", data.synthetic)
+if not slide:
+    pictures.sign(figure, "The class map of an assembled slide", data.synthetic)
+notebook.show_photo()
 
 # %% [markdown]
 # ## Was the crumb found?
+#
+# Yes, it was. Any spot that is tinted at all is searched, so a small piece of tissue is not
+# mistaken for glass.
 
 # %% tags=["nbval-ignore-output"]
-nuclei = pd.read_parquet(work / "nuclei.parquet")
-crumb = nuclei[nuclei.x > 4000]
-print(f"{len(crumb)} of the {len(nuclei):,} nuclei are on the crumb.")
+nuclei = pd.read_parquet(results / "nuclei.parquet")
+if not slide:
+    on_crumb = (nuclei.x > 4000).sum()
+    notebook.say(f"Of the {len(nuclei):,} nuclei, {on_crumb} are on the crumb.")
 
-assert len(crumb) > 0
-scratch.cleanup()
+    assert on_crumb > 0
 
 # %% [markdown]
-# For a cohort, pass a folder: the summary has a row for each slide. To stay inside areas drawn in
-# QuPath, or to spread the tiles over a cluster, see [the guide](../book/slides.md).
+# For a cohort, pass a folder, and the summary has a row for each slide. To stay inside areas drawn
+# in QuPath, or to spread the tiles over a cluster, see [the guide](../book/slides.md).
