@@ -179,7 +179,7 @@ fused = (local_scores + global_scores) / 2
 
 assert np.allclose(fused, dual([local_patch, global_patch]), atol=1e-4)
 
-# %% tags=["data", "hide-input"] mystnb={"image": {"alt": "Three groups of four bars: the class probabilities from the local branch, the global branch and their mean."}, "figure": {"caption": "Each branch's probabilities for our nucleus, and the fused answer."}}
+# %% tags=["data", "hide-input"] mystnb={"image": {"alt": "Three groups of four bars: the class probabilities from the local branch, the global branch and their mean."}, "figure": {"caption": "The local branch hesitates, and the global one, which sees more of the tissue, is surer. The fused answer is their mean."}}
 answers = {"local-mc": local_scores, "global-mc": global_scores, "dual": fused}
 figure, axes = plt.subplots(3, figsize=(6, 5.6), sharex=True)
 for ax, (name, probabilities) in zip(axes, answers.items(), strict=True):

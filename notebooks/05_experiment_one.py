@@ -163,8 +163,8 @@ notebook.show_scores(per_class)
 # %% [markdown]
 # ## Where does `dual` go wrong?
 #
-# It mostly confuses fibroblasts with their neighbours in the other classes, and on new images it
-# misses most of `others`. The next three figures are of its first seed.
+# It confuses fibroblasts and inflammatory cells with each other, and calls many of `others` one of
+# those two. The next three figures are of its first seed.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "A table of shares of each true class by predicted class, by nucleus, with a dark diagonal."}, "figure": {"caption": "By nucleus. Each row shows what the nuclei of one true class were called."}}
 first_seed = {split: runs.book("four-class", split, "dual").first for split in BOTH_SPLITS}

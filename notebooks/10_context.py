@@ -55,7 +55,7 @@ data = notebook.load_data()
 image = data.images["img14"][:256, -256:]
 logits = maps.compute(runtime.compile_network(store.load("context")), image)
 
-figure, (left, right) = plt.subplots(ncols=2, figsize=(6, 4.8), sharey=True)
+figure, (left, right) = plt.subplots(ncols=2, figsize=(6, 5), layout="compressed")
 left.imshow(expit(logits[..., 0]), "gray", extent=(0, len(image), len(image), 0))
 left.set(title="Map of centres", xlabel="x (px)", ylabel="y (px)")
 pictures.tissue(right, image, dvcnn.predict(image, mpp=0.55), "class", "Its peaks, classified")
@@ -111,10 +111,10 @@ notebook.show(pd.DataFrame(rows).T.rename_axis("Score"))
 # %% [markdown]
 # ## Does balancing the classes help?
 #
-# It changes the weighted F1 by about 0.01 or less. `context` raises the odds of the rare classes,
-# by an amount chosen on the validation images. `context-unbalanced` is the same trained network
-# without that step, and finds the same nuclei. These two are all the configurations that we scored
-# on test images or on CoNSeP.
+# It changes the weighted F1 on test images by about 0.01 or less. `context` raises the odds of the
+# rare classes, by an amount chosen on the validation images. `context-unbalanced` is the same
+# trained network without that step, and finds the same nuclei. These two are all the configurations
+# that we scored on test images or on CoNSeP.
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show the table", "code_prompt_hide": "Hide the table"}
 pair = ["context", "context-unbalanced"]

@@ -11,6 +11,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from filelock import FileLock
 from tqdm import tqdm
 
 from dvcnn_lib.data import patches
@@ -140,6 +141,13 @@ def fit(model: keras.Model, draw: DrawEpoch, schedule: Schedule) -> Curves:
     An epoch's randomness depends only on the seed and its number, and the checkpoint holds the
     optimiser and dropout's generators too. So a resumed run equals an unbroken one.
     """
+    # Two runs of a sweep may share a stage. The second waits, and then finds it finished.
+    schedule.checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(schedule.checkpoint.with_suffix(".lock")):
+        return _continue(model, draw, schedule)
+
+
+def _continue(model: keras.Model, draw: DrawEpoch, schedule: Schedule) -> Curves:
     model.optimizer.build(model.trainable_variables)
     state = [*model.variables, *model.optimizer.variables]
     curves: Curves = {"seconds": []}

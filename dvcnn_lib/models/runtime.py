@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from dvcnn_lib.errors import InputError
@@ -29,9 +30,11 @@ def network_file(saved: store.Saved) -> Path:
     if saved.card["format_version"] > 1:
         return saved.folder / store.NETWORK
     file = user_cache_path("dvcnn-models") / f"{saved.digest}.onnx"
-    if not file.exists():
-        log.info("Exporting the model in %s, which is needed only once.", saved.folder)
-        to_onnx.convert(saved.folder, file)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(file.with_suffix(".lock")):  # a cluster's workers all get here at once
+        if not file.exists():
+            log.info("Exporting the model in %s, which is needed only once.", saved.folder)
+            to_onnx.convert(saved.folder, file)
     return file
 
 

@@ -33,11 +33,12 @@ def _figure(height_in: float, **grid: Any) -> tuple[Figure, Any]:
     return plt.subplots(figsize=(WIDTH_IN, height_in), layout="constrained", **grid)
 
 
-def _legend_below(figure: Figure, ax: Axes, columns: int = 3) -> None:
+def _legend_below(figure: Figure, ax: Axes) -> None:
     handles, labels = ax.get_legend_handles_labels()
     for each in figure.axes:
         if legend := each.get_legend():
             legend.remove()
+    columns = 2 if len(labels) == 4 else 3
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1)
 
 
@@ -71,7 +72,9 @@ def draw_intervals(ax: Axes, table: pd.DataFrame, rows: pd.Series) -> None:
 
 def intervals(table: pd.DataFrame, title: str = "") -> Figure:
     """A chart of what `compare` gives: a panel for each metric. A star is the paper's figure."""
-    names = tables.labels(table).map(lambda name: textwrap.fill(name, LABEL_CHARACTERS))
+    names = tables.labels(table).map(
+        lambda name: textwrap.fill(name, LABEL_CHARACTERS, break_on_hyphens=False)
+    )
     names = names.str.replace("$", r"\$")  # or Matplotlib reads a formula
     lines = max(names.str.count("\n").max() + 1, table.split.nunique() * 0.8)
     panel_height = 0.7 + names.nunique() * (0.12 + 0.2 * lines)
@@ -80,6 +83,7 @@ def intervals(table: pd.DataFrame, title: str = "") -> Figure:
     for ax, (metric, own) in zip(axes.flat, panels, strict=True):
         draw_intervals(ax, own, names)
         ax.set(xlabel=f"{metric}, with its 95% interval")
+        ax.set(ylim=(own.model.nunique() - 0.5, -0.5))
         ax.locator_params(axis="x", nbins=5)
         if tables.is_difference(own):
             ax.axvline(0, color="0.4", linewidth=1)
@@ -152,7 +156,7 @@ def roc(by_title: Mapping[str, pd.DataFrame]) -> Figure:
             false, true, _ = roc_curve(predictions.label == name, predictions[f"p_{name}"])
             sns.lineplot(x=false, y=true, estimator=None, color=colour, label=name, ax=ax)
         ax.set(title=title, xlabel="false positive rate", ylabel="true positive rate")
-    _legend_below(figure, axes[0, 0], columns=2)
+    _legend_below(figure, axes[0, 0])
     return figure
 
 
@@ -204,5 +208,5 @@ def reliability(by_name: Mapping[str, pd.DataFrame]) -> Figure:
             bins, x="confidence", y="right", color=colour, marker=marker, label=name, ax=ax
         )
     ax.set(title="Accuracy against confidence", xlabel="confidence", ylabel="share that is right")
-    _legend_below(figure, ax, columns=4)
+    _legend_below(figure, ax)
     return figure

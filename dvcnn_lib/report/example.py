@@ -8,7 +8,7 @@ from dvcnn_lib.data.crc import Dataset
 from dvcnn_lib.models.architecture import GLOBAL, LOCAL
 
 IMAGE = "img80"
-NEAR_X, NEAR_Y = 250, 250  # it is the labelled nucleus nearest to this pixel
+NEAR_X, NEAR_Y = 125, 172  # it is the labelled nucleus nearest to this pixel
 
 
 def nucleus(data: Dataset) -> pd.DataFrame:

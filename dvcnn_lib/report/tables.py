@@ -48,8 +48,9 @@ def _cells(table: pd.DataFrame) -> pd.DataFrame:
             row: with_interval(d, low, high, True) for row, d, low, high in numbers.itertuples()
         }
         text[f"Difference from {table.against.iloc[0]}"] = pd.Series(cells, dtype=str)
-    if "paper" in table and table.paper.notna().any():
-        text["Paper"] = table.paper.dropna().map(number)
+    if "paper" in table:
+        mark = table.paper.dropna().map(lambda figure: f" (the paper: {number(figure)})")
+        text["Model"] += mark.reindex(table.index, fill_value="").astype(str)
     return text.fillna("")
 
 

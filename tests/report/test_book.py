@@ -1,5 +1,6 @@
 """The notebooks as files and as the papermill entry, and what a wheel carries."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -12,10 +13,10 @@ import pytest
 from distributed import LocalCluster
 
 from dvcnn_lib import InputError, cluster
-from dvcnn_lib.experiments import records
+from dvcnn_lib.experiments import matrix, metrics, records, settings, survey
 from dvcnn_lib.experiments.matrix import Task
 from dvcnn_lib.paths import RESULTS, ROOT
-from dvcnn_lib.report import reproduce, tables
+from dvcnn_lib.report import batch, comparison, reproduce
 
 
 @pytest.mark.parametrize("source", sorted((ROOT / "notebooks").glob("*.py")), ids=lambda p: p.stem)
@@ -34,52 +35,92 @@ def test_a_notebook_is_its_source_executed_on_the_real_data(source):
             assert cell.metadata.mystnb.image.alt
 
 
-@pytest.mark.parametrize(
-    ("parameters", "message"),
-    [({"sead": 1}, "Unknown parameter sead"), ({"split": "by_image"}, "must be one of")],
-)
-def test_papermill_stops_before_training(tmp_path, parameters, message):
-    with pytest.raises(InputError, match=message):
-        reproduce.execute(
-            reproduce.TRAINING, tmp_path / "out.ipynb", parameters | {"out": str(tmp_path)}
-        )
+def default_parameters():
+    cells = nbformat.read(ROOT / "notebooks" / reproduce.TRAINING, 4).cells
+    (cell,) = (cell for cell in cells if "parameters" in cell.metadata.get("tags", []))
+    exec(cell.source, {}, parameters := {})
+    return parameters
+
+
+def test_every_setting_is_a_parameter_of_the_training_notebook():
+    assert set(default_parameters()) == {*batch.PARAMETERS, *settings.RULES}
+
+
+def test_a_named_job_names_each_of_its_models():
+    given = {"name": "wide", "epochs": 40, "widths": "48,48,96,96", "crop_fraction": 0.5}
+    configs = batch.plan(default_parameters() | given).configs
+    assert [config.label for config in configs] == ["wide-local-mc", "wide-global-mc", "wide"]
+    assert {(c.epochs, c.architecture.widths, c.architecture.crop_fraction) for c in configs} == {
+        (40, (48, 48, 96, 96), 0.5)
+    }
+    with pytest.raises(InputError, match="split is 'by_image', but must be one of"):
+        batch.plan(default_parameters() | {"split": "by_image"})
+
+
+def test_a_misspelt_parameter_stops_papermill_before_training(tmp_path):
+    parameters = {"sead": 1, "out": str(tmp_path)}
+    with pytest.raises(InputError, match="Unknown parameter sead"):
+        reproduce.execute(reproduce.TRAINING, tmp_path / "out.ipynb", parameters)
     assert [file.name for file in tmp_path.iterdir()] == ["out.ipynb"]
 
 
-def test_training_runs_go_to_a_cluster(tmp_path):
-    tasks = [Task("four-class", split, ("neighbours",)) for split in ("by-nucleus", "by-image")]
+def test_training_runs_go_to_a_cluster_and_print_only_progress(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("DVCNN_DATA", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))  # so the small stand-in is used
+    tasks = [Task("four-class", "validation", ("sspp",), seed) for seed in (0, 1)]
     train = partial(reproduce.run_task, profile="quick", data=None, out=tmp_path)
     with LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as workers:
         assert {n for n, _ in cluster.each(train, tasks, workers.scheduler_address)} == {0, 1}
-    assert [r.config.split for r in records.find(tmp_path / "results")] == [
-        "by-image",
-        "by-nucleus",
-    ]
+        terminal = capfd.readouterr().err
+    assert [r.config.seed for r in records.find(tmp_path / "results")] == [0, 1]
+    lines = [line for line in terminal.splitlines() if line.strip()]
+    assert any("sspp-fold0: 100%" in line for line in lines)
+    assert [line for line in lines if not line.startswith("sspp-fold0")] == []
+
+
+def test_a_batch_run_is_paired_with_the_books(tmp_path):
+    (books,) = records.find(RESULTS, "four-class", "by-block", "sspp")
+    run = books.run | {"config": books.run["config"] | {"epochs": 40, "name": "short"}}
+    worse = books.predictions.assign(
+        p_others=0.0, p_epithelial=books.predictions.p_epithelial + 0.01
+    )
+    table = batch.beside_the_book(records.write(tmp_path, run, {"predictions": worse}))
+    ours = table.set_index("metric").query("note == 'shortened to 40 epochs'").loc["accuracy"]
+    expected = metrics.scores(worse)["accuracy"] - metrics.scores(books.predictions)["accuracy"]
+    assert ours.difference == pytest.approx(expected)
+    assert ours.against == "the book's sspp"
 
 
 def test_the_paper_profile_estimates_first_and_makes_only_what_is_missing(
     real, tmp_path, monkeypatch, caplog
 ):
-    shutil.copytree(RESULTS, tmp_path / "results")
+    finished = Task("three-class", "by-image", ("local", "global"))
+    unfinished = Task("three-class", "by-image", ("local-mc", "global-mc", "dual"))
+    monkeypatch.setattr(matrix, "PAPER", [finished, unfinished])
+    shutil.copytree(RESULTS / "three-class", tmp_path / "results/three-class")
     shutil.rmtree(tmp_path / "results/three-class/by-image/global-mc")
+    monkeypatch.setattr(survey, "samples_per_second", lambda: 100)
+    hours = json.dumps(survey.survey(real, tmp_path / "results"))
+
     trained = []
+    answer = subprocess.CompletedProcess([], 0, stdout=hours)
+    monkeypatch.setattr(reproduce.subprocess, "run", lambda *_, **__: answer)
     monkeypatch.setattr(reproduce, "run_task", lambda t, **_: trained.append((t, caplog.text)))
     monkeypatch.setattr(reproduce, "execute", lambda *_: None)
     monkeypatch.setattr(reproduce.site, "build", lambda *_: None)
-    probe = subprocess.CompletedProcess([], 0, stdout="100")  # samples per second
-    monkeypatch.setattr(reproduce.subprocess, "run", lambda *_, **__: probe)
+    monkeypatch.setattr(reproduce.log, "propagate", True)
     reproduce.reproduce("paper", out=tmp_path)
     [(task, said)] = trained
-    assert task == Task("three-class", "by-image", ("local-mc", "global-mc", "dual"))
+    assert task == unfinished
     assert "Runs to make: 1, in about 3.8 hours" in said  # 80 epochs of 17,004 nuclei
 
 
 def test_the_readmes_table_is_the_records():
-    assert tables.headline().to_markdown(disable_numparse=True) in (ROOT / "README.md").read_text(
-        encoding="utf-8"
-    )
+    assert comparison.headline().to_markdown(disable_numparse=True) in (
+        ROOT / "README.md"
+    ).read_text(encoding="utf-8")
 
 
 def test_a_wheel_carries_the_book_records_and_models(tmp_path):
@@ -90,7 +131,8 @@ def test_a_wheel_carries_the_book_records_and_models(tmp_path):
     )
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
     code = (
-        "from dvcnn_lib.paths import ROOT; from dvcnn_lib.report import cards, reproduce\n"
+        "from dvcnn_lib.paths import ROOT; from dvcnn_lib.report import reproduce\n"
+        "from dvcnn_lib.detection import cards\n"
         "cards.card('context'), cards.card('dual')\n"
         "print(ROOT.name, (ROOT / 'notebooks' / reproduce.TRAINING).exists())"
     )

@@ -1,83 +1,131 @@
 """What the chapters say in words, held against the records. If one fails, rewrite its sentence."""
 
-import pytest
-from dvcnn_lib.report.scores import difference, gain_over_own_branch, predictions, scores, shifted
+from functools import cache
 
-from dvcnn_lib.experiments import metrics
-from dvcnn_lib.report import tables, verdict
+import pytest
+
+from dvcnn_lib.data.crc import CLASSES
+from dvcnn_lib.detection.metrics import resampled
+from dvcnn_lib.experiments.matrix import BASELINES
+from dvcnn_lib.report import runs, verdict
+from dvcnn_lib.report.comparison import ALL_SPLITS, BOTH_SPLITS
 
 
 def side(score):
     low, high = score.interval
-    return "above" if low > 0 else "below" if high < 0 else "across"
+    if low > 0:
+        return "above"
+    return "below" if high < 0 else "across"
 
 
-def f1(split, model):
-    return scores("four-class", split, model)["weighted F1"].value
+def sides(first, second, experiment="four-class", metric="weighted F1", splits=BOTH_SPLITS):
+    pairs = [(runs.book(experiment, s, first), runs.book(experiment, s, second)) for s in splits]
+    return " ".join(side(ours.minus(theirs, metric)) for ours, theirs in pairs)
+
+
+@cache
+def value(split, model, metric="weighted F1", experiment="four-class"):
+    return runs.book(experiment, split, model).score(metric).value
 
 
 def test_the_front_page():
-    table = verdict.table()
-    figures = table[table.index.str.contains(r" of \d")]
-    assert figures["By nucleus"].str.startswith("**reproduced**").tolist() == [True] * 3
-    assert figures["By image"].str.startswith("**not reproduced**").tolist() == [True, True, False]
-
-
-@pytest.mark.parametrize("split", tables.SPLITS)
-def test_experiment_one(split):
-    def gap(first, second):
-        return difference("four-class", split, first, second, "weighted F1")
-
-    assert side(gap("global-mc", "global")) == side(gap("global-mc", "local-mc")) == "above"
-    assert side(gap("local-mc", "local")) != "above"
-    assert 0 < gap("dual", "global-mc").value < 0.01
-    assert f1(split, "global") < f1(split, "global-uncropped") < f1(split, "global-mc")
-    assert side(gap("global-mc", "global-uncropped")) == "across"
-    assert side(gap("dual", "mean-of-branches")) == "across"
-    assert side(gap("mean-of-branches", "mean-of-seeds")) != "above"
-
-
-@pytest.mark.parametrize("split", tables.SPLITS)
-def test_dual_starts_from_the_best_seed_and_has_no_clear_gain_over_it(split):
-    seeds = [
-        metrics.scores(table)["weighted F1"]
-        for table in predictions("four-class", split, "global-mc")
-    ]
-    gain = gain_over_own_branch(split)
-    assert gain.value == pytest.approx(f1(split, "dual") - max(seeds))
-    assert side(gain) == "across"
+    words = verdict.table().groupby("claim").verdict.agg(list)
+    assert (
+        words["Weighted F1 of 0.843"] == words["AUC of 0.947"] == ["reproduced", "not reproduced"]
+    )
+    assert words["Three-class accuracy of 90.40%"] == ["reproduced", "inconclusive"]
+    assert words["36 px beats 27 px"] == ["reproduced"] * 2
+    assert words["Multi-crop tolerates a misplaced centre"] == ["not reproduced"] * 2
+    assert words["Higher accuracy for each class"] == ["inconclusive"] * 2
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "sides"),
+    ("first", "second", "expected"),
     [
-        ("local-mc", "local", ["across", "across"]),
-        ("global-mc", "global", ["above", "across"]),
-        ("dual", "local-mc", ["above", "above"]),
-        ("dual", "global-mc", ["across", "above"]),
-        ("dual", "vgg16", ["above", "across"]),
+        ("global-mc", "local-mc", "above above"),
+        ("global-mc", "global", "above above"),
+        ("local-mc", "local", "across across"),
+        ("dual", "global-mc", "across across"),
+        *(("dual", baseline, "above above") for baseline in BASELINES),
+        ("local-mc", "nep", "above across"),
+        ("global-mc", "global-uncropped", "across across"),
+        ("dual", "mean-of-branches", "across across"),
+        ("mean-of-branches", "mean-of-seeds", "below across"),
     ],
 )
-def test_experiment_two(first, second, sides):
-    gaps = [difference("three-class", s, first, second, "accuracy") for s in tables.SPLITS]
-    assert [side(gap) for gap in gaps] == sides
+def test_experiment_one(first, second, expected):
+    assert sides(first, second) == expected
+
+
+@pytest.mark.parametrize("split", BOTH_SPLITS)
+def test_fusing_adds_little_and_seeds_differ_by_as_much(split):
+    dual = runs.book("four-class", split, "dual")
+    assert 0 < dual.minus(runs.book("four-class", split, "global-mc")).value < 0.01
+    for model in "local", "local-mc", "global", "global-mc", "dual":
+        own = runs.book("four-class", split, model)
+        seeds = [own.only([seed]).score().value for seed in own.predictions]
+        assert max(seeds) - min(seeds) < 0.015
+
+
+@pytest.mark.parametrize("split", BOTH_SPLITS)
+def test_the_weakest_classes(split):
+    for model in *BASELINES, "dual":
+        assert min(CLASSES, key=lambda name: value(split, model, f"accuracy {name}")) == "others"
+    on_three = {
+        name: value(split, "dual", f"accuracy {name}", "three-class") for name in CLASSES[:3]
+    }
+    assert min(on_three, key=on_three.get) == "fibroblast"
+
+
+@pytest.mark.parametrize("name", ["local-mc-area", "local-mc-shared", "local-mc-narrow"])
+def test_no_alternative_beats_our_guess(name):
+    assert sides(name, "local-mc", splits=["validation"]) == "across"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("local-mc", "local", "across across"),
+        ("global-mc", "global", "above across"),
+        ("dual", "local-mc", "above above"),
+        ("dual", "global-mc", "across above"),
+        ("dual", "vgg16", "above across"),
+    ],
+)
+def test_experiment_two(first, second, expected):
+    assert sides(first, second, "three-class", "accuracy") == expected
 
 
 @pytest.mark.parametrize("split", ["by-image", "by-block"])
 def test_every_model_loses_and_context_the_least(split):
     models = "neighbours", "crimage", "sspp", "global-mc", "dual", "context"
-    lost = {model: f1("by-nucleus", model) - f1(split, model) for model in models}
+    lost = {model: value("by-nucleus", model) - value(split, model) for model in models}
     assert 0 < lost["context"] == min(lost.values())
 
 
 def test_the_split_chapters_rankings():
-    assert f1("by-nucleus", "neighbours") > f1("by-nucleus", "crimage")
-    gap = difference("four-class", "by-nucleus", "neighbours", "crimage", "weighted F1")
-    assert side(gap) == "across"
-    assert side(difference("four-class", "by-block", "dual", "sspp", "weighted F1")) == "across"
+    assert sides("neighbours", "crimage", splits=["by-nucleus"]) == "across"
+    assert sides("dual", "sspp", splits=["by-block"]) == "across"
 
 
-@pytest.mark.parametrize("split", tables.SPLITS)
+@pytest.mark.parametrize("split", BOTH_SPLITS)
 @pytest.mark.parametrize("view", ["local", "global"])
 def test_the_module_loses_more_to_a_misplaced_centre(split, view):
-    assert side(shifted(split, f"{view}-mc")[6] - shifted(split, view)[6]) == "below"
+    assert side(runs.shifted(split, f"{view}-mc")[6] - runs.shifted(split, view)[6]) == "below"
+
+
+def test_probabilities_are_less_honest_on_new_images():
+    by_nucleus, by_image = (value(split, "dual", "calibration error") for split in BOTH_SPLITS)
+    assert by_nucleus < 0.03 < by_image
+
+
+def test_the_chapter_on_context():
+    assert sides("context", "dual", splits=ALL_SPLITS) == "across above above"
+    assert value("by-image", "context") < 0.843
+    for split in ALL_SPLITS:
+        assert abs(value(split, "context") - value(split, "context-unbalanced")) < 0.012
+    field = [score.value for score in runs.measured("by-image", "context", "field").values()]
+    assert field[:4] == sorted(field[:4])
+    assert field[4] == pytest.approx(field[3], abs=0.005)
+    recall = runs.measured("all", "context", "consep-detection", "detection recall", resampled)
+    assert recall["unchanged"].value < 0.6
