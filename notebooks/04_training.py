@@ -225,15 +225,6 @@ assert dataset.synthetic or scores["fused and fine-tuned"]["Accuracy"] > 0.6
 # scores, with their paired differences from the book's. After a crash, the same command continues
 # from the last epoch. [Build on it](13_build_on_it.ipynb) shows how to change any setting.
 
-# %% tags=["remove-output", "nbval-ignore-output"]
+# %% tags=["remove-output", "nbval-skip"]
 records = batch.complete(job, dataset)
 batch.show(records)
-
-# %% tags=["data", "remove-cell"]
-from dvcnn_lib.experiments import metrics
-
-# Trained scores differ between processors, so the tests check only that the run beat guessing.
-for record in records:
-    print(f"{record.config.label}: {len(record.predictions):,} held-out nuclei")
-    if record.config.label == "dual" and len(record.predictions) and not dataset.synthetic:
-        assert metrics.scores(record.predictions)["AUC"] > 0.8

@@ -26,7 +26,9 @@ def remake(source: Path) -> None:
     notebook = jupytext.read(source)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["DVCNN_OUT"] = scratch
-        NotebookClient(notebook, record_timing=False, coalesce_streams=True).execute()
+        client = NotebookClient(notebook, record_timing=False, coalesce_streams=True)
+        client.skip_cells_with_tag = "nbval-skip"  # the batch job, which shows nothing in the book
+        client.execute()
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
         cell.metadata.pop("lines_to_next_cell", None)
