@@ -256,3 +256,27 @@ def test_the_page_of_commands_has_every_option(unpushed, capsys):
         options = set(re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE))
         listed = page(unpushed, "book/commands").select(f"[id^=dvcnn-{command}-] kbd")
         assert {tag.text for tag in listed if tag.text.startswith("--")} == options
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda file: file.stem)
+class TestEveryChapter:
+    def test_begins_with_the_set_up_cell(self, file):
+        first = next(cell for cell in nbformat.read(file, 4).cells if cell.cell_type == "code")
+        assert first.source.startswith(SET_UP)
+        assert "remove-cell" in first.metadata.tags
+
+    def test_is_plain_markdown_that_cites_from_the_bibliography(self, file):
+        cells = nbformat.read(file, 4).cells
+        text = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+        myst = r"{[a-z:-]+}`|^```{|^:::|^\(.+\)=$|\[\]\("
+        assert re.findall(myst, text, re.MULTILINE) == []
+        known = re.findall(r"doi = {(.+)}", read(ROOT / "book/references.bib"))
+        assert set(re.findall(r"https://doi\.org/([^)\s]+)", text)) <= set(known)
+
+    def test_has_each_figure_alone_with_a_caption_and_alt_text(self, file):
+        for cell in nbformat.read(file, 4).cells:
+            shown = [output.data for output in cell.get("outputs", []) if "data" in output]
+            if any("image/png" in data or "image/jpeg" in data for data in shown):
+                assert len(shown) == 1, cell.source
+                assert cell.metadata.mystnb.figure.caption
+                assert cell.metadata.mystnb.image.alt
