@@ -30,9 +30,8 @@ def unseen_images(fingerprints: dict[str, str], provenance: dict[str, Any]) -> l
         seen = set(provenance["trained_on"])
         return [name for name, mark in fingerprints.items() if mark not in seen]
     # Without that list, those that it held out are the only ones to be sure of.
-    return [name for name in provenance.get("held_out", []) if name in fingerprints] or [
-        *fingerprints
-    ]
+    held_out = [name for name in provenance.get("held_out", []) if name in fingerprints]
+    return held_out or list(fingerprints)
 
 
 def _choices(nuclei: pd.DataFrame, groups: pd.Series, wanted: int) -> list[set[str]]:

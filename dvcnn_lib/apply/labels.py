@@ -1,5 +1,6 @@
 """The user's labels as a data set to train on."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -33,9 +34,7 @@ def class_labels(classes: pd.Series) -> pd.Series:
     """Classes in their commonest spelling, so Tumour and tumour are one. `Ignore*` is none."""
     spelling: dict[str, str] = {}
     label_of = {}
-    for name in (
-        classes.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-    ):
+    for name, _ in Counter(sorted(classes)).most_common():
         label = spelling.setdefault(names.folded(name), name)
         label_of[name] = "" if regions.is_ignored(name) else label
     return classes.map(label_of).astype(str)
@@ -105,9 +104,8 @@ def read_cutouts(
 
         points = points_of[name] / step - area.start
         is_near = (points >= -OVERHANG_PX) & (points <= np.add(area.size, OVERHANG_PX))
-        centres.append(
-            pd.DataFrame(points[is_near.all(axis=1)], columns=["x", "y"]).assign(image=key)
-        )
+        x, y = points[is_near.all(axis=1)].T
+        centres.append(pd.DataFrame({"image": key, "x": x, "y": y}))
 
     data = Dataset(pixels, pd.concat(nuclei)[["image", "x", "y", "label"]], pd.concat(centres), "")
     content = [

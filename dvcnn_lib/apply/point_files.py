@@ -90,7 +90,7 @@ def read_tables(points: PointSource, wants_results: bool = False) -> list[PointT
     if isinstance(points, pd.DataFrame):
         found = [tables.read_points(points, "the table")]
     else:
-        paths = as_paths(points, "The path of the points")
+        paths = as_paths(points, "A point file's name")
         files = []
         for path in paths:
             files += _search(path, wants_results, left_out) if path.is_dir() else [path]
@@ -115,7 +115,7 @@ def file_label(table: PointTable) -> str:
 
 def _names_a_neighbour(table: PointTable, image: Path) -> bool:
     """Whether the table's file is named after another image in the folder of `image`."""
-    if not image.parent.is_dir():
+    if not image.is_file():  # it is in memory, or only its name is known
         return False
     stem = names.parse(file_label(table)).file_stem
     others = (file for file in image.parent.iterdir() if file.suffix.lower() in image_files.ENDINGS)
@@ -124,20 +124,17 @@ def _names_a_neighbour(table: PointTable, image: Path) -> bool:
 
 def _owners_by_file(
     unnamed: list[PointTable], aliases: Mapping[str, list[str]], is_alone: bool
-) -> dict[PointTable, str]:
+) -> dict[PointTable, str | None]:
     """The image of each table without an image column. `is_alone` if there is only one table."""
     matched = names.match(map(file_label, unnamed), aliases, are_point_files=True)
-    owners = {
-        table: matched[file_label(table)] for table in unnamed if file_label(table) in matched
-    }
+    image_of = {table: matched.get(file_label(table)) for table in unnamed}
     if len(aliases) == 1:
         ((image, paths),) = aliases.items()
         for table in unnamed:
-            if is_alone or not (
-                table.was_searched_for or _names_a_neighbour(table, Path(paths[0]))
-            ):
-                owners[table] = image
-    return owners
+            is_in_doubt = table.was_searched_for or _names_a_neighbour(table, Path(paths[0]))
+            if is_alone or not is_in_doubt:
+                image_of[table] = image
+    return image_of
 
 
 def owners(found: list[PointTable], aliases: Mapping[str, list[str]]) -> list[pd.Series]:
@@ -156,7 +153,7 @@ def owners(found: list[PointTable], aliases: Mapping[str, list[str]]) -> list[pd
     result = []
     for table in found:
         if "image" not in table.rows:
-            result.append(pd.Series(by_file.get(table), table.rows.index, dtype="str"))
+            result.append(pd.Series(by_file[table], table.rows.index, dtype="str"))
             continue
         column = table.rows.image
         blank = (column == "").sum()

@@ -16,14 +16,14 @@ from dvcnn_lib.models import store
 log = logging.getLogger("dvcnn")
 
 Paths = str | Path | Sequence[str | Path]
-MAX_LISTED = 30  # names in one message
+MAX_LISTED = 100  # names in one message
 
 
 def listed(names: Iterable[object]) -> str:
     """Names for a message. Of very many, the first and a count."""
-    names = [readable(str(name)) for name in names]
-    more = f" and {len(names) - MAX_LISTED:,} more" if len(names) > MAX_LISTED else ""
-    return ", ".join(map(str, names[:MAX_LISTED])) + more
+    texts = [readable(str(name)) for name in names]
+    more = f" and {len(texts) - MAX_LISTED:,} more" if len(texts) > MAX_LISTED else ""
+    return ", ".join(texts[:MAX_LISTED]) + more
 
 
 @dataclass
@@ -45,8 +45,9 @@ class LeftOut:
 
 def as_paths(paths: Paths, what: str) -> list[Path]:
     """One path or several, as a list of paths that exist."""
-    is_single = isinstance(paths, str) or not isinstance(paths, Iterable)
-    found = [as_path(path, what) for path in ([paths] if is_single else paths)]  # type: ignore
+    if isinstance(paths, str) or not isinstance(paths, Iterable):
+        paths = [paths]
+    found = [as_path(path, what) for path in paths]
     if not found:
         raise InputError(f"{what} names no file.")
     for path in found:

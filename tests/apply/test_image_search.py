@@ -12,6 +12,7 @@ import tifffile
 from PIL import Image
 
 from dvcnn_lib import InputError, predict
+from dvcnn_lib.apply.formats.picture import Rectangle
 from dvcnn_lib.apply.images import find_images
 from dvcnn_lib.cli import main
 
@@ -74,6 +75,16 @@ def test_a_dicom_slide_is_one_image(scene, tmp_path):
     assert predict(tmp_path / "one", mpp=0.5).drop(columns="image").equals(expected)
     named_after_a_file = scene[1].assign(image="1.dcm")
     assert set(predict(tmp_path, named_after_a_file, mpp=0.5).image) == {"one"}
+
+
+def test_openslide_gives_the_same_pixels_wherever_a_read_starts(scene, tmp_path):
+    full = np.tile(scene[0], (2, 2, 1))[:319, :639]
+    write_dicom(tmp_path / "s" / "0.dcm", full, 1, 0)
+    write_dicom(tmp_path / "s" / "1.dcm", full[:-1:2, :-1:2], 1, 1)  # 2.005 times smaller
+    slide, step = find_images(tmp_path).pictures["s"], np.full(2, 2.25)
+    assert slide.levels[1].factor == 2
+    whole = slide.read(Rectangle(0, 0, 284, 141), step)
+    assert (slide.read(Rectangle(101, 53, 284, 141), step) == whole[53:, 101:]).all()
 
 
 def test_the_parts_of_a_slide_are_no_images(files, tmp_path):

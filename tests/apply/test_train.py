@@ -9,6 +9,7 @@ from PIL import Image
 
 from dvcnn_lib import InputError, evaluate, predict, train
 from dvcnn_lib.apply.holdout import hold_out
+from dvcnn_lib.apply.train import _prepare
 from dvcnn_lib.cli import main
 from dvcnn_lib.models import store
 
@@ -72,16 +73,18 @@ def test_starting_from_the_papers_model_and_then_from_ones_own(labels, synthetic
         predict(tmp_path, mpp=0.55, model=first)
 
     # Under other names, and in another order, the images that it learnt are still not scored.
-    unseen = store.load(first).card["provenance"]["held_out"]
+    provenance = store.load(first).card["provenance"]
+    unseen = provenance["held_out"]
     new_name = {name: f"z{10 - n}" for n, name in enumerate(labels.image.unique())}
     for old, new in new_name.items():
         (tmp_path / f"{old}.png").rename(tmp_path / f"{new}.png")
     renamed = labels.assign(image=labels.image.map(new_name))
-    options = {"mpp": 0.55, "start": first, "epochs": 1}
-    second = train(tmp_path, renamed, out=tmp_path / "second", **options)
-    assert set(second.outcomes.image) == {new_name[name] for name in unseen}
+    second = _prepare(tmp_path, renamed, 0.55, None, 0.55, provenance)
+    assert set(second.held_out) == {new_name[name] for name in unseen}
+    assert second.trained_on == provenance["trained_on"]
     with pytest.raises(InputError, match="trained on all of these images"):
-        train(tmp_path, renamed[~labels.image.isin(unseen)], out=tmp_path / "third", **options)
+        learnt = renamed[~labels.image.isin(unseen)]
+        train(tmp_path, learnt, mpp=0.55, start=first, out=tmp_path / "second")
 
 
 def test_random_weights_learn_the_classes(labels, synthetic, tmp_path):

@@ -147,7 +147,7 @@ def _picture(
 
 def _look_alike(first: Picture, second: Picture) -> bool:
     thumbnails = [picture.thumbnail().convert("L").resize((16, 16)) for picture in (first, second)]
-    one, other = (np.ravel(thumbnail) for thumbnail in thumbnails)
+    one, other = (np.asarray(thumbnail).ravel() for thumbnail in thumbnails)
     return bool(np.ptp(one) and np.ptp(other) and np.corrcoef(one, other)[0, 1] > SAME_LOOK)
 
 
