@@ -102,7 +102,7 @@ given = classified[classified.image == first]
 
 # %% tags=["hide-input", "nbval-ignore-output"] mystnb={"image": {"alt": "One image twice: with the given centres classified, and with the nuclei that the model found."}, "figure": {"caption": "The colour of a dot is the predicted class. The model finds most of the given nuclei, and many that have no label."}}
 pixels = np.asarray(Image.open(example).convert("RGB"))
-figure, (left, right) = plt.subplots(1, 2, figsize=(7, 5.6))
+figure, (left, right) = plt.subplots(1, 2, figsize=(6, 5.4), layout="compressed")
 pictures.tissue(left, pixels, given, "class", f"{len(given)} given")
 pictures.tissue(right, pixels, found, "class", f"{len(found)} found")
 if not my_images:

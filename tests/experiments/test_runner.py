@@ -104,7 +104,10 @@ def sequential(config):
 
 
 def by_name(config):
-    views = {"wide": keras.Input((12, 12, 3)), "near": keras.Input((9, 9, 3))}
+    views = {
+        "wide": keras.Input((12, 12, 3), name="wide"),
+        "near": keras.Input((9, 9, 3), name="near"),
+    }
     return keras.Model(views, small((12, 9))(config)([views["wide"], views["near"]]))
 
 

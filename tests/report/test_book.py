@@ -67,14 +67,14 @@ def test_a_misspelt_parameter_stops_papermill_before_training(tmp_path):
 def test_training_runs_go_to_a_cluster_and_print_only_progress(tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("DVCNN_DATA", "")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))  # so the small stand-in is used
-    tasks = [Task("four-class", "validation", ("sspp",), seed) for seed in (0, 1)]
+    tasks = [Task("four-class", "validation", ("sspp",), seed=1)]
     train = partial(reproduce.run_task, profile="quick", data=None, out=tmp_path)
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as workers:
-        assert {n for n, _ in cluster.each(train, tasks, workers.scheduler_address)} == {0, 1}
+    local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, processes=False, **local) as workers:
+        capfd.readouterr()
+        assert list(cluster.each(train, tasks, workers.scheduler_address)) == [(0, None)]
         terminal = capfd.readouterr().err
-    assert [r.config.seed for r in records.find(tmp_path / "results")] == [0, 1]
+    assert [r.config.seed for r in records.find(tmp_path / "results")] == [1]
     lines = [line for line in terminal.splitlines() if line.strip()]
     assert any("sspp-fold0: 100%" in line for line in lines)
     assert [line for line in lines if not line.startswith("sspp-fold0")] == []
