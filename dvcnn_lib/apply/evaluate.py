@@ -26,7 +26,7 @@ class Evaluation:
 
     #: By name, from 0 to 1.
     scores: dict[str, float]
-    #: image, label and predicted: a row for each pair, false find and miss.
+    #: A row for each pair, false find and miss, with the columns image, label and predicted.
     outcomes: pd.DataFrame
     #: How the rows were paired.
     matched_by: str
