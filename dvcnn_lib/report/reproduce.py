@@ -22,12 +22,15 @@ from dvcnn_lib.data import sources
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.experiments import matrix, settings
 from dvcnn_lib.experiments.protocol import PROFILES
-from dvcnn_lib.files import check_writable
+from dvcnn_lib.files import claimed
 from dvcnn_lib.paths import ROOT
 from dvcnn_lib.report import batch, site
 
 log = logging.getLogger("dvcnn")
 TRAINING = "04_training.ipynb"
+
+#: The folders that the command overwrites, each with a file by which it knows its own.
+OWN_FOLDERS = {"source": "book/assumptions.md", "html": "book/assumptions.html"}
 
 
 def kernel_config(sockets: str) -> JupyterConfig:
@@ -98,6 +101,12 @@ def _unfinished_tasks(data: Path | None, out: Path) -> list[matrix.Task]:
     ]
 
 
+def _check_folders_are_ours(out: Path) -> None:
+    for name, sign in OWN_FOLDERS.items():
+        if (out / name).exists() and not (out / name / sign).exists():
+            raise InputError(f"{out / name} is not dvcnn's. Choose another --out, or move it.")
+
+
 def _run_chapters(profile: str, data: Path | None, out: Path) -> Path:
     """Copy the book's pages below `out`, and run its notebooks there. Returns that copy."""
     source = out / "source"
@@ -148,11 +157,14 @@ def reproduce(
         log.warning(
             "No data set was found, so this uses a synthetic stand-in. See `dvcnn data --help`."
         )
-    tasks = _unfinished_tasks(path, folder) if profile == "paper" else [matrix.QUICK]
-    check_writable(folder)
-    train = partial(run_task, profile=profile, data=path, out=folder)
-    for number, _ in cluster.each(train, tasks, scheduler):
-        task = tasks[number]
-        models = ", ".join(task.models)
-        log.info("Finished %s, %s, seed %d: %s.", task.experiment, task.split, task.seed, models)
-    return site.build(_run_chapters(profile, path, folder), folder)
+    _check_folders_are_ours(folder)
+    with claimed(folder / "html"):
+        tasks = _unfinished_tasks(path, folder) if profile == "paper" else [matrix.QUICK]
+        train = partial(run_task, profile=profile, data=path, out=folder)
+        for number, _ in cluster.each(train, tasks, scheduler):
+            task = tasks[number]
+            models = ", ".join(task.models)
+            log.info(
+                "Finished %s, %s, seed %d: %s.", task.experiment, task.split, task.seed, models
+            )
+        return site.build(_run_chapters(profile, path, folder), folder)

@@ -15,6 +15,7 @@ from distributed import LocalCluster
 from dvcnn_lib import InputError, cluster
 from dvcnn_lib.experiments import matrix, metrics, records, settings, survey
 from dvcnn_lib.experiments.matrix import Task
+from dvcnn_lib.files import claimed
 from dvcnn_lib.paths import RESULTS, ROOT
 from dvcnn_lib.report import batch, comparison, reproduce
 
@@ -115,6 +116,20 @@ def test_the_paper_profile_estimates_first_and_makes_only_what_is_missing(
     [(task, said)] = trained
     assert task == unfinished
     assert "Runs to make: 1, in about 3.8 hours" in said  # 80 epochs of 17,004 nuclei
+
+
+@pytest.mark.parametrize("name", ["html", "source"])
+def test_reproduce_leaves_a_folder_of_the_users_alone(name, tmp_path):
+    (tmp_path / name).mkdir()
+    (tmp_path / name / "index.html").write_text("mine")
+    with pytest.raises(InputError, match="is not dvcnn's"):
+        reproduce.reproduce(out=tmp_path)
+    assert (tmp_path / name / "index.html").read_text() == "mine"
+
+
+def test_a_second_reproduce_into_one_folder_is_refused_at_once(tmp_path):
+    with claimed(tmp_path / "html"), pytest.raises(InputError, match="Another dvcnn command"):
+        reproduce.reproduce(out=tmp_path)
 
 
 def test_the_readmes_table_is_the_records():
