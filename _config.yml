@@ -33,6 +33,7 @@ sphinx:
     html_static_path: [book/static]
     myst_dmath_double_inline: true
     myst_heading_anchors: 3
+    napoleon_custom_sections: [[Attributes, params_style]]
     nb_code_prompt_hide: Hide the {type}
     nb_code_prompt_show: Show the {type}
     nb_render_markdown_format: myst

@@ -31,7 +31,7 @@ if not importlib.util.find_spec("dvcnn_lib"):
 
 from dvcnn_lib.report import notebook
 
-notebook.set_up()
+notebook.set_up(needs_keras=True)
 
 # %% [markdown]
 # To follow with your own files, fill in the next cell. They are only read. What the chapter makes

@@ -113,7 +113,7 @@ def compare(
         out: A `.csv` or `.tex` file to write the table to. The LaTeX needs no package.
 
     Returns:
-        A row for each model, split and metric: `value`, its interval from `low` to `high`,
+        A row for each model, split and metric. It has `value`, its interval from `low` to `high`,
         `seeds`, the `paper`'s figure if it has one, and a `note` if the run was shortened or
         synthetic. With `against`, also the paired `difference`, `difference_low` and
         `difference_high`.

@@ -55,7 +55,7 @@ def _patch(ax: Axes, patch: np.ndarray, caption: str) -> None:
 def overview(data: Dataset, probabilities: np.ndarray) -> Figure:
     """From tissue to the (classes,) `probabilities` of the example nucleus, in four steps."""
     figure = plt.figure(figsize=(WIDTH_IN, 9), layout="constrained")
-    steps = figure.subfigures(4, height_ratios=[3.2, 1.9, 1.7, 2])
+    steps: Any = figure.subfigures(4, height_ratios=[3.2, 1.9, 1.7, 2])
     titles = [
         "1. Nuclei of four classes. Which is the framed one?",
         "2. Two views of it, each for a network of its own",

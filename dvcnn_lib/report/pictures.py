@@ -30,9 +30,14 @@ def tissue(ax: Axes, image: np.ndarray, nuclei: pd.DataFrame, column: str, title
         ax.scatter(own.x, own.y, 16, colour, edgecolors="black", linewidths=0.4, label=name)
     ax.set(title=title, xlabel="x (px)", ylabel="y (px)", xlim=(0, width), ylim=(height, 0))
     if len(nuclei):
-        columns = 2 if len(ax.figure.axes) == 1 else 1
-        below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.1 if columns == 2 else -0.25)}
-        ax.legend(**below, ncols=columns, handletextpad=0, markerscale=2)
+        is_alone = len(ax.figure.axes) == 1  # and so is wide enough for two columns
+        ax.legend(
+            loc="upper center",
+            bbox_to_anchor=(0.5, -0.1 if is_alone else -0.25),
+            ncols=2 if is_alone else 1,
+            handletextpad=0,
+            markerscale=2,
+        )
 
 
 def gallery(
