@@ -124,7 +124,8 @@ plt.show()
 # joins the five end to end:
 #
 # $$
-# Z = F_{TL} \oplus F_{TR} \oplus F_{BL} \oplus F_{BR} \oplus F_{P} \tag{1}
+# \begin{aligned} Z = {} & F_{TL} \oplus F_{TR} \oplus F_{BL} \\ & \oplus F_{BR} \oplus F_{P}
+# \end{aligned} \tag{1}
 # $$
 
 # %%

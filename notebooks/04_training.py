@@ -80,7 +80,8 @@ job = batch.plan(_given)
 # A *split* divides the nuclei into *folds*, and a network is always scored on a fold that it did
 # not train on. The book's results use two folds, each scored by a network that trained on the
 # other. Here we use the split that is set aside for trying things out: 38 images train, and 12
-# *validation images* are scored. Any choice in this book that needed a score was made on those.
+# *validation images* are scored. The book's choices are made on those, with [a few
+# exceptions](../book/method.md#where-test-scores-were-known).
 
 # %% tags=["data"]
 import keras
@@ -206,9 +207,9 @@ notebook.show(pd.DataFrame(scores).T.map("{:.2f}".format).rename_axis(title))
 assert dataset.synthetic or scores["fused and fine-tuned"]["Accuracy"] > 0.6
 
 # %% [markdown]
-# The last column is the probability given to the true class of our nucleus. Two epochs are enough
-# to beat guessing by far, but too few to rank these networks. For that, [the next
-# chapter](05_experiment_one.ipynb) reads the records of full runs.
+# The last column is the probability given to the true class of our nucleus, which is still low: it
+# is a hard one. Two epochs are enough to beat guessing by far, but too few to rank these networks.
+# For that, [the next chapter](05_experiment_one.ipynb) reads the records of full runs.
 #
 # ## How do I make a full run?
 #
