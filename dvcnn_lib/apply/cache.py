@@ -53,7 +53,7 @@ class TileCache:
     def result(self, tile: Tile) -> TileResult:
         """What a finished tile gave."""
         with self._paths[tile].open("rb") as file, np.load(file) as arrays:
-            return TileResult(arrays["xy"], arrays["p"], float(arrays["tissue_mm2"]))
+            return TileResult(*(arrays[field] for field in TileResult._fields))
 
     def fill(self, tiles: Sequence[Tile], scheduler: str | None) -> dict[Tile, str]:
         """Analyse the tiles that are not done yet. Returns the unreadable ones, with the reason."""

@@ -40,7 +40,10 @@ class TileResult(NamedTuple):
 
     xy: np.ndarray  # (N, 2) at full resolution
     p: np.ndarray  # (N, classes)
-    tissue_mm2: float  # NaN if it was not measured
+    outlines: np.ndarray  # (N, K, 2) vertices at full resolution; K is 0 if there are none
+    is_usable: np.ndarray  # (N,) False for a given nucleus in unusable tissue, which is not counted
+    tissue_mm2: np.ndarray  # usable tissue, for each of the region's names; NaN if not measured
+    unusable_mm2: np.ndarray  # tissue that is out of focus or under ink, likewise
 
 
 @lru_cache(maxsize=1)
@@ -102,7 +105,10 @@ def _nuclei_of(tile: Tile, saved: store.Saved, network: runtime.Network) -> Tile
         xy, p = tile.xy, _classify_given(tile, tile.xy, saved, network)
     elif tile.xy is None and survey and survey.worth_searching.any():
         xy, p = _find(tile, survey.worth_searching, saved, network)
-    return TileResult(xy, p.round(DECIMALS), survey.tissue_mm2 if survey else np.nan)
+    tissue_mm2 = np.array([survey.tissue_mm2 if survey else np.nan])
+    outlines = np.empty((len(xy), 0, 2))
+    is_usable = np.ones(len(xy), bool)
+    return TileResult(xy, p.round(DECIMALS), outlines, is_usable, tissue_mm2, 0 * tissue_mm2)
 
 
 def analyse_tile(tile: Tile, model: ModelReference) -> TileResult | str:

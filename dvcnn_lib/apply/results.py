@@ -102,7 +102,7 @@ class Predictions:
         for tile in self.tiles[image]:
             result = self.result_of(tile)
             counts += np.bincount(result.p.argmax(axis=1), minlength=len(self.classes))
-            tissue_mm2 += result.tissue_mm2
+            tissue_mm2 += result.tissue_mm2.sum()
         total = counts.sum()
         densities = counts / (tissue_mm2 or np.nan)
         fractions = counts / (total or np.nan)
