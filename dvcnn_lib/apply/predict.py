@@ -136,7 +136,8 @@ def predict(
         area, nuclei = None, None
         if region is not None:
             input_files.append(as_path(region, "--region"))
-            area = regions.read_region(input_files[-1], found)
+            files = regions.find_files(input_files[-1], found)
+            (area,) = regions.read_regions(files, found, input_files[-1]).values()
         if points is not None:
             tables = read_tables(points)
             input_files += [table.path for table in tables if table.path]
