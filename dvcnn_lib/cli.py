@@ -103,6 +103,8 @@ def parser() -> argparse.ArgumentParser:
     add = evaluate.add_argument
     add("predicted", metavar="PREDICTED", help="the predictions: a point file or a folder of them")
     add("truth", metavar="TRUTH", help="the labels: a point file or a folder of them")
+    add("--against", metavar="OTHER", help="another prediction of the same images, to compare with")
+    add("--per-image", metavar="FILE", help=".csv with each image's true and predicted counts")
     add(
         "--by",
         choices=["id", "position"],
@@ -127,7 +129,10 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _print_counts(summary: Any) -> None:
-    counts = summary.dropna(subset="nuclei").set_index("image").filter(regex="^(n_|nuclei$)")
+    places = [name for name in ("image", "region") if name in summary]
+    counts = summary.dropna(subset="nuclei")
+    counts.index = [": ".join(filter(None, row)) for row in counts[places].fillna("").to_numpy()]
+    counts = counts.filter(regex="^(n_|nuclei$)")
     counts.columns = counts.columns.str.removeprefix("n_")
     if len(counts) > 1:
         counts.loc["(all)"] = counts.sum()

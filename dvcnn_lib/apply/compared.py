@@ -1,7 +1,9 @@
-"""The two tables that `evaluate` compares, read as `predict` reads points."""
+"""The tables that `evaluate` compares, read as `predict` reads points."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import PureWindowsPath
 
 import numpy as np
@@ -26,10 +28,10 @@ class Side:
 
     table: pd.DataFrame  # image, id, has_id, x, y and class. x and y may be NaN, and class ""
     p: pd.DataFrame  # a column of probabilities for each class, if there are any
-    no_positions: InputError | None  # why its positions cannot be used, if it has some
+    no_positions: InputError | None = None  # why its positions cannot be used, if it has some
     # What had to be taken on trust, because the images were not given
-    assumes_pixels: bool  # it names no unit
-    assumes_no_bounds: bool  # it is in QuPath's coordinates
+    assumes_pixels: bool = False  # it names no unit
+    assumes_no_bounds: bool = False  # it is in QuPath's coordinates
 
     @property
     def xy(self) -> np.ndarray:
@@ -128,37 +130,36 @@ def _canvases_of(images: ImageSet, mpp: float | None) -> dict[str, Canvas]:
 
 
 def read_sides(
-    predicted: PointSource,
+    predictions: Sequence[PointSource],
     truth: PointSource,
     images: ImageSource | None,
     mpp: float | None,
     unit: Unit | None,
-) -> tuple[Side, Side]:
-    """The prediction and the truth, in our coordinates and with the same names for the images."""
+) -> tuple[list[Side], Side]:
+    """The predictions and the truth, in our coordinates and with the same names for the images."""
     check_mpp(mpp)
-    ours = point_files.read_tables(predicted, wants_results=True)
-    theirs = point_files.read_tables(truth)
+    sources = [point_files.read_tables(source, wants_results=True) for source in predictions]
+    sources.append(point_files.read_tables(truth))
     if images is None:
-        aliases = _images_named_in(ours) or _images_named_in(theirs) or {"image": ["image"]}
-        our_owners = _owners_or_own_names(ours, aliases)
-        their_owners = _owners_or_own_names(theirs, aliases)
+        aliases = next(filter(None, map(_images_named_in, sources)), {"image": ["image"]})
+        owners = [_owners_or_own_names(tables, aliases) for tables in sources]
         scale = None if mpp is None else np.array([mpp, mpp], float)
-        named = {name for owner in [*our_owners, *their_owners] for name in owner.unique()}
+        named = {name for owner in chain(*owners) for name in owner.unique()}
         canvases = {name: Canvas(name, None, scale) for name in named}
     else:
         found = find_images(images)
         aliases, canvases = found.aliases, _canvases_of(found, mpp)
-        our_owners = point_files.owners(ours, aliases)
-        their_owners = point_files.owners(theirs, aliases)
-        report_strangers(ours, our_owners, example=next(iter(aliases)))
-        report_strangers(theirs, their_owners, example=next(iter(aliases)))
+        owners = [point_files.owners(tables, aliases) for tables in sources]
+        for tables, owner in zip(sources, owners, strict=True):
+            report_strangers(tables, owner, example=next(iter(aliases)))
 
-    our_side = _side(ours, our_owners, canvases, unit)
-    their_side = _side(theirs, their_owners, canvases, unit)
+    *our_sides, their_side = (
+        _side(tables, owner, canvases, unit) for tables, owner in zip(sources, owners, strict=True)
+    )
     if their_side.table.empty:
         raise InputError("The truth has no nuclei.")
     # A file without rows says that its image has no nuclei.
-    empty_files = [point_files.file_label(table) for table in theirs if table.rows.empty]
+    empty_files = [point_files.file_label(table) for table in sources[-1] if table.rows.empty]
     without_nuclei = names.match(empty_files, aliases, are_point_files=True).values()
     in_truth = {*their_side.table.image.unique(), *without_nuclei}
-    return _on_shared_images(our_side, their_side, in_truth), their_side
+    return [_on_shared_images(side, their_side, in_truth) for side in our_sides], their_side

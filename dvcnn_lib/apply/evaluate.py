@@ -1,46 +1,28 @@
 """Score one table of nuclei against another."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from dvcnn_lib.apply import classes
+from dvcnn_lib.apply import classes, counts
 from dvcnn_lib.apply.compared import Side, read_sides
+from dvcnn_lib.apply.evaluation import Evaluation
 from dvcnn_lib.apply.formats.points import Unit
+from dvcnn_lib.apply.formats.probabilities import PREFIX
+from dvcnn_lib.apply.formats.writers import write_csv
 from dvcnn_lib.apply.images import ImageSource
 from dvcnn_lib.apply.pairing import Pairs, pair
 from dvcnn_lib.apply.point_files import PointSource
 from dvcnn_lib.apply.search import listed, log
-from dvcnn_lib.detection.matching import MISSING, RADIUS, UNLABELLED, outcomes
+from dvcnn_lib.detection.matching import RADIUS, UNLABELLED, outcomes
 from dvcnn_lib.detection.metrics import detection_scores
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.experiments import metrics
-
-
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """Scores, and what they were computed from."""
-
-    #: By name, from 0 to 1.
-    scores: dict[str, float]
-    #: A row for each pair, false find and miss, with the columns image, label and predicted.
-    outcomes: pd.DataFrame
-    #: How the rows were paired.
-    matched_by: str
-
-    @property
-    def confusion(self) -> pd.DataFrame:
-        """Counts by true class (rows) and predicted class (columns)."""
-        return pd.crosstab(self.outcomes.label.rename("true"), self.outcomes.predicted)
-
-    def __str__(self) -> str:
-        pairs = (self.outcomes[["label", "predicted"]] != MISSING).all(axis=1).sum()
-        listing = pd.Series(self.scores).to_string(float_format="{:.4f}".format)
-        matrix = self.confusion.to_string()
-        return f"{pairs:,} pairs, matched by {self.matched_by}.\n\n{listing}\n\n{matrix}"
+from dvcnn_lib.files import claimed
 
 
 def _outcomes(predicted: Side, truth: Side, pairs: Pairs) -> pd.DataFrame:
@@ -68,36 +50,78 @@ def _check_shared_classes(predicted: Side, labels: set[str]) -> None:
         )
 
 
-def _auc(labels: np.ndarray, p: pd.DataFrame) -> dict[str, float]:
-    """The AUC, if every pair has probabilities for all the true classes."""
-    if not set(labels) <= set(p.columns):
-        return {}
+def _labelled_pairs(truth: Side, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+    """The predicted rows that are paired with a label, and those labels."""
+    labels = truth.table["class"].to_numpy()[pairs.true]
+    return pairs.predicted[labels != ""], labels[labels != ""]
+
+
+def _probabilities(predicted: Side, rows: np.ndarray, labels: np.ndarray) -> pd.DataFrame | None:
+    """image, label and p_<class>..., if all `rows` have probabilities for all the true classes."""
+    p = predicted.p.iloc[rows]
+    if not len(labels) or not set(labels) <= set(p.columns):
+        return None
     if lacking := (~(p.sum(axis=1, skipna=False) > 0)).sum():
         log.warning("There is no AUC, as %d predicted nuclei have no probabilities.", lacking)
-        return {}
-    shares = p.div(p.sum(axis=1), axis=0).to_numpy()
-    return {"AUC": metrics.multiclass_auc(p.columns.get_indexer(pd.Index(labels)), shares)}
+        return None
+    return p.add_prefix(PREFIX).assign(image=predicted.table.image.iloc[rows], label=labels)
 
 
-def _class_scores(predicted: Side, truth: Side, pairs: Pairs) -> dict[str, float]:
-    """Over the pairs that have a label."""
-    labels = truth.table["class"].to_numpy()[pairs.true]
-    rows, labels = pairs.predicted[labels != ""], labels[labels != ""]
+def _class_scores(predicted: Side, rows: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     if not len(labels):
         return {}
     _check_shared_classes(predicted, set(labels))
     chosen = predicted.table["class"].to_numpy()[rows]
     names = pd.Index(sorted({*labels, *chosen}))
-    from_classes = metrics.label_scores(
-        names.get_indexer(labels), names.get_indexer(chosen), list(names)
+    return metrics.label_scores(names.get_indexer(labels), names.get_indexer(chosen), list(names))
+
+
+def _evaluation(
+    predicted: Side, truth: Side, pairs: Pairs, images: list[str], scores_detection: bool
+) -> Evaluation:
+    table = _outcomes(predicted, truth, pairs)
+    rows, labels = _labelled_pairs(truth, pairs)
+    scores = _class_scores(predicted, rows, labels)
+    probabilities = _probabilities(predicted, rows, labels)
+    if probabilities is not None:
+        scores = {"AUC": metrics.multiclass_auc(*metrics.arrays(probabilities))} | scores
+    if scores_detection or not scores:
+        detection = detection_scores(table, np.ones(len(table)))
+        scores |= {name: float(value) for name, value in detection.items()}
+    return Evaluation(scores, table, pairs.matched_by, images, probabilities)
+
+
+def score(
+    predictions: Sequence[Side],
+    truth: Side,
+    merge: Mapping[str, Sequence[str]],
+    by: Literal["id", "position"] | None,
+    radius: float = RADIUS,
+) -> Evaluation:
+    """The evaluation of the first of one or two predictions, with the second's as its `other`."""
+    merged = classes.merged_names(merge, [*predictions, truth])
+    predictions = [classes.merge_prediction(side, merged) for side in predictions]
+    truth = classes.merge_truth(truth, merged)
+    pairings = [pair(side, truth, by, radius) for side in predictions]
+
+    # Both are scored on the same images and in the same ways, so that they can be compared.
+    sides = [*predictions, truth]
+    images = sorted({name for side in sides for name in side.table.image.unique()})
+    most_rows = max(len(side.table) for side in sides)
+    has_unpaired_rows = any(len(pairs.true) < most_rows for pairs in pairings)
+    first, *others = (
+        _evaluation(side, truth, pairs, images, scores_detection=has_unpaired_rows)
+        for side, pairs in zip(predictions, pairings, strict=True)
     )
-    return _auc(labels, predicted.p.iloc[rows]) | from_classes
+    return replace(first, other=others[0]) if others else first
 
 
 def evaluate(
     predicted: PointSource,
     truth: PointSource,
     *,
+    against: PointSource | None = None,
+    per_image: str | Path | None = None,
     by: Literal["id", "position"] | None = None,
     radius: float = RADIUS,
     merge: Mapping[str, Sequence[str]] | None = None,
@@ -110,6 +134,8 @@ def evaluate(
     Args:
         predicted: What `predict` gave, or any table with classes.
         truth: The labels. A row without a class counts for detection only.
+        against: Another prediction of the same images, to be compared with `predicted`.
+        per_image: A `.csv` file for each image's true and predicted counts.
         by: How rows are paired. By default by id if the positions agree, and else by position.
         radius: The greatest distance within a pair, in pixels.
         merge: Classes to score as one, such as `{"stromal": ["fibroblast", "others"]}`.
@@ -122,16 +148,11 @@ def evaluate(
         raise InputError(f"--radius is {radius:g}, but must be a number of pixels above 0.")
     if by not in (None, "id", "position"):
         raise InputError(f"`by` is {by!r}, but must be id or position.")
-    ours, theirs = read_sides(predicted, truth, images, mpp, units)
-    merged = classes.merged_names(merge or {}, [ours, theirs])
-    ours = classes.merge_prediction(ours, merged)
-    theirs = classes.merge_truth(theirs, merged)
-
-    pairs = pair(ours, theirs, by, radius)
-    table = _outcomes(ours, theirs, pairs)
-    result = _class_scores(ours, theirs, pairs)
-    has_unpaired_rows = len(table) > len(pairs.true)
-    if has_unpaired_rows or not result:
-        detection = detection_scores(table, np.ones(len(table)))
-        result |= {name: float(value) for name, value in detection.items()}
-    return Evaluation(result, table, pairs.matched_by)
+    counts_file = None if per_image is None else counts.destination(per_image)
+    sources = [predicted] if against is None else [predicted, against]
+    predictions, labels = read_sides(sources, truth, images, mpp, units)
+    evaluation = score(predictions, labels, merge or {}, by, radius)
+    if counts_file:
+        with claimed(counts_file):
+            write_csv(counts_file, [evaluation.per_image])
+    return evaluation

@@ -1,6 +1,8 @@
 """A score is of the labels that the user gave."""
 
+import re
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,9 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
+from scipy.special import expit
 
 from dvcnn_lib import InputError, evaluate, predict
+from dvcnn_lib.cli import main
 from dvcnn_lib.detection import matching
+from dvcnn_lib.report import bootstrap
 
 
 def nuclei(*rows):
@@ -155,3 +160,96 @@ def test_a_wide_radius_takes_linear_time():
         return time.process_time() - started
 
     assert seconds(80_000) < 25 * seconds(8_000)
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    """The truth for 12 images of unequal size, and a good and a poor model's predictions."""
+    rng = np.random.default_rng(0)
+    image = np.repeat([f"i{n:02}" for n in range(12)], np.arange(12) * 5 + 10)
+    is_a = rng.random(len(image)) < 0.4
+    places = pd.DataFrame({"image": image, "x": 20.0 * np.arange(len(image)), "y": 0.0})
+
+    def prediction(skill):
+        p_a = expit(np.where(is_a, skill, -skill) + rng.normal(0, 1, len(image)))
+        return places.assign(**{"class": np.where(p_a > 0.5, "a", "b")}, p_a=p_a, p_b=1 - p_a)
+
+    return places.assign(**{"class": np.where(is_a, "a", "b")}), prediction(1.5), prediction(0.5)
+
+
+def test_intervals_are_those_of_scoring_resampled_images_one_by_one(cohort, monkeypatch):
+    truth, good, poor = cohort
+    good = good.drop(index=range(10, 300, 7))
+    draws = bootstrap.weights(12)[:6]
+    monkeypatch.setattr(bootstrap, "weights", lambda n_images: draws)
+
+    def measures(predicted, draw):
+        names = np.repeat(truth.image.unique(), draw.astype(int))
+        ours, theirs = (
+            pd.concat(table[table.image == name].assign(image=n) for n, name in enumerate(names))
+            for table in (predicted, truth)
+        )
+        found, true = ((t["class"] == "a").groupby(t.image).sum() for t in (ours, theirs))
+        by_hand = {"count bias a": found.sum() / true.sum() - 1}
+        by_hand["count correlation a"] = found.corr(true)
+        return pd.Series(evaluate(ours, theirs).scores | by_hand)
+
+    ours, theirs = (pd.DataFrame([measures(p, draw) for draw in draws]) for p in (good, poor))
+    table = evaluate(good, truth, against=poor).table
+    assert {"AUC", "F1 a", "joint F1"} < set(ours)
+    for scores, columns in [
+        (ours, ["value", "low", "high"]),
+        ((ours - theirs)[theirs.columns], ["difference", "difference_low", "difference_high"]),
+    ]:
+        expected = np.vstack([scores.iloc[0], scores[1:].quantile([0.025, 0.975])])
+        assert table.loc[scores.columns, columns].to_numpy() == pytest.approx(expected.T)
+    assert table.other["detection F1"] == 1
+
+
+def test_a_prediction_against_itself_differs_by_nothing_whatever_it_calls_the_images(cohort):
+    truth, good, _ = cohort
+    table = evaluate(good, truth, against=good.assign(image=good.image + ".png")[::-1]).table
+    assert table.filter(like="difference").to_numpy() == pytest.approx(0)
+    assert (table.low < table.high).all()
+
+
+def test_few_images_give_no_interval(cohort):
+    truth, good, _ = (table[table.image < "i04"] for table in cohort)
+    evaluation = evaluate(good, truth)
+    assert evaluation.table.low.isna().all()
+    assert "Intervals need 5 images" in str(evaluation)
+    assert "correlation" not in str(evaluation)
+
+
+@pytest.mark.filterwarnings("error")
+def test_intervals_without_classes_and_with_images_that_one_prediction_lacks(cohort):
+    truth, good, poor = cohort
+    table = evaluate(good, truth, against=poor[poor.image > "i08"]).table
+    assert table.difference["detection recall"] == (truth.image <= "i08").mean()
+    assert table.difference_low["detection recall"] > 0
+    assert np.isnan(table.difference_low["AUC"])
+    table = evaluate(good, truth.drop(columns="class")).table
+    assert table.loc["count bias (all)"].tolist() == [0, 0, 0]
+    assert table.loc["count correlation (all)"].tolist() == pytest.approx([1, 1, 1])
+
+
+def test_the_counts_file(predicted, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    truth = nuclei((1, 0, 0, "a"), (2, 50, 0, "b"), (3, 100, 0, ""), (5, 300, 0, "b"))
+    truth.assign(image="=1+1").to_csv("truth.csv", index=False)
+    predicted.to_csv("new.csv", index=False)
+    predicted[:1].to_csv("old.csv", index=False)
+    command = ["evaluate", "new.csv", "truth.csv", "--against", "old.csv", "--per-image"]
+    assert main([*command, "counts.csv"]) == main([*command, "counts.csv"]) == 0
+    assert Path("counts.csv").read_text().splitlines() == [
+        "image,true_nuclei,predicted_nuclei,other_nuclei,"
+        "true_n_a,predicted_n_a,other_n_a,true_n_b,predicted_n_b,other_n_b",
+        "'=1+1,4,4,1,1,2,1,2,0,0",
+    ]
+    assert re.search(r"count bias a +1.000 +0.000 +\+1.000\n", capsys.readouterr().out)
+
+    pd.read_csv("counts.csv").assign(grade=3).to_csv("mine.csv", index=False)
+    for name in "truth.csv", "mine.csv":
+        before = Path(name).read_bytes()
+        assert main([*command, name]) == 1
+        assert Path(name).read_bytes() == before
