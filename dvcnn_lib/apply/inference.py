@@ -62,7 +62,8 @@ def classify(
 ) -> np.ndarray:
     """(N, classes) probabilities at the (N, 2) points `xy` of an image at the model's scale."""
     if saved.finds_nuclei:
-        return maps.classify(maps.compute(network, pixels), xy, saved.card["temperature"])
+        logits = maps.compute(network, pixels, len(saved.classes))
+        return maps.classify(logits, xy, saved.card["temperature"])
     parts = []
     for start in range(0, len(xy), PATCHES_AT_ONCE):
         windows = patches.cut(pixels, xy[start : start + PATCHES_AT_ONCE])
@@ -86,7 +87,7 @@ def _find(
     image = tile.image
     cell_corners = np.argwhere(worth_searching)[:, ::-1] * maps.GRID + tile.area.start
     area = image.surroundings(cell_corners, maps.REACH)
-    logits = maps.compute(network, image.read(area))
+    logits = maps.compute(network, image.read(area), len(saved.classes))
     peaks = maps.find(logits, saved.card["threshold"])
     scaled = np.clip(peaks + area.start, EDGE_PX, image.size - EDGE_PX)
 

@@ -1,16 +1,21 @@
 """Training crops for `context`: turned, scaled and restained, with maps as their targets."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 
+from dvcnn_lib.detection import targets
+from dvcnn_lib.detection.cohorts import Cohort
+from dvcnn_lib.detection.maps import CELL
 from dvcnn_lib.detection.restaining import other_laboratory
-from dvcnn_lib.detection.targets import targets
+from dvcnn_lib.experiments.context_recipe import ContextRecipe
+from dvcnn_lib.models.architecture import RAYS
 
 SIDE = 160  # of a crop, in pixels
+MIDDLE = np.full(2, SIDE / 2)
+NO_RAYS = np.zeros((SIDE // CELL, SIDE // CELL, RAYS), np.float16)  # where nothing is outlined
 NEAR_LABEL_CHANCE = 0.8  # the other crops lie anywhere in the image
 JITTER_PX = 48  # of a crop's middle, from its labelled nucleus
 MARGIN_PX = 48  # the least distance from a crop's middle to the image's edge
@@ -27,7 +32,12 @@ class Scene(NamedTuple):
     size: np.ndarray  # width, height
     centres: np.ndarray  # (N, 2) x and y of every nucleus
     labelled: np.ndarray  # (M, 2) those of the nuclei with a class
-    labels: np.ndarray  # (M,) their class numbers
+    labels: np.ndarray  # (M, classes) their `targets.class_rows`
+    instances: np.ndarray | None  # (height, width) numbers of outlined nuclei
+    teaches_finding: bool
+
+
+Anchor = tuple[Scene, np.ndarray]  # the x and y of a nucleus, with its image
 
 
 def _mirrored(xy: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -38,14 +48,14 @@ def _mirrored(xy: np.ndarray, size: np.ndarray) -> np.ndarray:
     )
 
 
-def _surroundings(pixels: np.ndarray, corner: np.ndarray) -> Image.Image:
+def _surroundings(pixels: np.ndarray, corner: np.ndarray) -> np.ndarray:
     """The square of twice a crop's side that starts at x, y = `corner`, mirrored at the edges."""
     left, top = corner
     right, bottom = corner + 2 * SIDE
-    height, width, _ = pixels.shape
+    height, width = pixels.shape[:2]
     inside = pixels[max(top, 0) : bottom, max(left, 0) : right]
     beyond = np.maximum(0, [(-top, bottom - height), (-left, right - width), (0, 0)])
-    return Image.fromarray(np.pad(inside, beyond, "symmetric"))
+    return np.pad(inside, beyond[: pixels.ndim], "symmetric")
 
 
 def _random_middle(scene: Scene, nucleus: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -70,69 +80,113 @@ def _in_view(xy: np.ndarray) -> np.ndarray:
     return (abs(xy - SIDE / 2) < SIDE / 2 + BORDER_PX).all(axis=1)
 
 
+def _targets(
+    scene: Scene, origin: np.ndarray, axes: np.ndarray, bump_px: float
+) -> list[np.ndarray]:
+    """The bumps, the classes and the rays of the crop whose top-left corner is at `origin`."""
+    to_crop = np.linalg.inv(axes).T
+    centres = (scene.centres - origin) @ to_crop
+    centres = centres[_in_view(centres)]
+    bumps = targets.bumps(centres, SIDE, bump_px)
+    if not scene.teaches_finding:
+        bumps[:] = targets.UNKNOWN
+
+    labelled = (scene.labelled - origin) @ to_crop
+    seen = _in_view(labelled)
+    classes = targets.classes(labelled[seen], scene.labels[seen], SIDE)
+
+    if scene.instances is None:
+        return [bumps, classes, NO_RAYS]
+    corner = (origin + axes @ MIDDLE).astype(int) - SIDE
+    instances = _surroundings(scene.instances, corner)
+
+    def instance_at(places: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        x, y = (places @ axes.T + origin - corner).astype(np.float32).T
+        dx, dy = np.moveaxis(steps @ axes.T, -1, 0).astype(np.float32)
+        columns = np.add.outer(x, dx).astype(np.int32)
+        rows = np.add.outer(y, dy).astype(np.int32)
+        return instances.take(rows * 2 * SIDE + columns, mode="clip")
+
+    return [bumps, classes, targets.rays(centres, instance_at, SIDE)]
+
+
 def _random_crop(
-    scene: Scene, nucleus: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+    scene: Scene, nucleus: np.ndarray, recipe: ContextRecipe, rng: np.random.Generator
+) -> tuple[np.ndarray, list[np.ndarray]]:
     """The pixels and the targets of one crop, which is mostly near the x and y of `nucleus`."""
     middle = _random_middle(scene, nucleus, rng)
     axes = _random_axes(rng)
-    origin = middle - axes @ [SIDE / 2, SIDE / 2]
+    origin = middle - axes @ MIDDLE
 
     corner = middle.astype(int) - SIDE
     affine = np.column_stack([axes, origin - corner]).ravel().tolist()
-    crop = _surroundings(scene.pixels, corner).transform(
+    crop = Image.fromarray(_surroundings(scene.pixels, corner)).transform(
         (SIDE, SIDE), Image.Transform.AFFINE, affine, Image.Resampling.BILINEAR
     )
-
-    to_crop = np.linalg.inv(axes).T
-    centres = (scene.centres - origin) @ to_crop
-    labelled = (scene.labelled - origin) @ to_crop
-    seen = _in_view(labelled)
-    maps = targets(centres[_in_view(centres)], labelled[seen], scene.labels[seen], SIDE)
-    return other_laboratory(crop, rng), maps
+    pixels = other_laboratory(crop, recipe.stain_sigma, rng)
+    return pixels, _targets(scene, origin, axes, recipe.bump_px)
 
 
-def crop_epoch(
-    images: Mapping[str, np.ndarray],
-    nuclei: pd.DataFrame,
-    labels: np.ndarray,
-    centres: pd.DataFrame,
-    n_crops: int,
-) -> Callable[[np.random.Generator], tuple[np.ndarray, np.ndarray]]:
-    """A function that draws an epoch: (n_crops, 160, 160, 3) pixels, and their targets.
-
-    Args:
-        images: (height, width, 3) pixels, by name. Only the images of `nuclei` are used.
-        nuclei: `image`, `x` and `y` of the labelled nuclei.
-        labels: (N,) their class numbers.
-        centres: `image`, `x` and `y` of every nucleus, with or without a class.
-        n_crops: The crops in an epoch.
-    """
+def _anchors(cohort: Cohort, classes: Sequence[str]) -> tuple[list[Anchor], np.ndarray]:
+    """The nuclei near which a cohort's crops lie, and the chance of each."""
+    nuclei = cohort.nuclei if len(cohort.nuclei) else cohort.centres.assign(label="")
     xy = nuclei[["x", "y"]].to_numpy(float)
-    owner = nuclei.image.to_numpy()
-    all_centres = {name: own[["x", "y"]].to_numpy(float) for name, own in centres.groupby("image")}
+    labels = targets.class_rows(nuclei.label, classes)
+    centres = {
+        name: own[["x", "y"]].to_numpy(float) for name, own in cohort.centres.groupby("image")
+    }
     scenes = {}
     for name, rows in nuclei.groupby("image").indices.items():
-        pixels = images[str(name)]
+        pixels = cohort.images[str(name)]
         height, width, _ = pixels.shape
         size = np.array([width, height])
         scenes[name] = Scene(
             pixels,
             size,
-            centres=_mirrored(all_centres.get(name, xy[rows]), size),
+            centres=_mirrored(centres.get(name, xy[rows]), size),
             labelled=_mirrored(xy[rows], size),
-            labels=np.tile(labels[rows], MIRROR_IMAGES),
+            labels=np.tile(labels[rows], (MIRROR_IMAGES, 1)),
+            instances=cohort.instances.get(str(name)),
+            teaches_finding=cohort.teaches_finding,
         )
+    anchors = [(scenes[image], place) for image, place in zip(nuclei.image, xy, strict=True)]
 
     # Nuclei of crowded images and of common classes come into view anyway.
     in_same_image = nuclei.groupby("image").image.transform("size").to_numpy()
-    in_same_class = np.bincount(labels)[labels]
-    chance = 1 / np.sqrt(in_same_image * in_same_class)
+    in_same_class = nuclei.groupby("label").image.transform("size").to_numpy()
+    chances = 1 / np.sqrt(in_same_image * in_same_class)
+    return anchors, chances / chances.sum()
+
+
+def crop_epoch(
+    shares: Mapping[Cohort, float],
+    classes: Sequence[str],
+    recipe: ContextRecipe,
+    n_crops: int,
+    outlines: bool,
+) -> Callable[[np.random.Generator], tuple[np.ndarray, np.ndarray]]:
+    """A function that draws an epoch: (n_crops, 160, 160, 3) pixels, and their targets.
+
+    Args:
+        shares: The cohorts, each with its share of the crops. The shares sum to 1.
+        classes: The network's classes.
+        recipe: For the stains and the bumps.
+        n_crops: The crops in an epoch.
+        outlines: Whether the network has rays.
+    """
+    anchors, chances = [], []
+    for cohort, share in shares.items():
+        own_anchors, own_chances = _anchors(cohort, classes)
+        anchors += own_anchors
+        chances += list(share * own_chances)
 
     def draw(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        rows = rng.choice(len(xy), n_crops, p=chance / chance.sum())
-        pairs = [_random_crop(scenes[owner[row]], xy[row], rng) for row in rows]
-        crops, maps = zip(*pairs, strict=True)
+        crops, maps = [], []
+        for row in rng.choice(len(anchors), n_crops, p=chances):
+            pixels, (bumps, classes, rays) = _random_crop(*anchors[row], recipe, rng)
+            crops.append(pixels)
+            parts = [bumps, classes, rays] if outlines else [bumps, classes]
+            maps.append(targets.fold(*parts))
         return np.stack(crops), np.stack(maps)
 
     return draw

@@ -26,7 +26,7 @@ def detection(
         rows, own_centres = match(labelled[["x", "y"]].to_numpy(), centres)
         labels[own_centres] = labelled.label.to_numpy()[rows]
 
-        logits = maps.compute(forward, data.images[str(image)])
+        logits = maps.compute(forward, data.images[str(image)], len(CLASSES))
         found = maps.find(logits, recipe.threshold)
         probabilities = maps.classify(logits, found, recipe.temperature)
         predicted = np.take(CLASSES, probabilities.argmax(axis=1))
@@ -40,7 +40,7 @@ def field_of_view(forward: maps.Forward, data: Dataset, nuclei: pd.DataFrame) ->
 
     def classify_middles(squares: np.ndarray) -> np.ndarray:
         middle = np.full((1, 2), squares.shape[1] // 2 + 0.5)
-        logits = [maps.unfold(output) for output in forward(squares)]
+        logits = [maps.unfold(output, len(CLASSES)) for output in forward(squares)]
         return np.vstack([maps.classify(own, middle, temperature=1) for own in logits])
 
     tables = []

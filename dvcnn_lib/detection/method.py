@@ -1,5 +1,6 @@
 """`context` as a method that `run` can fit, like any of the paper's."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -8,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from dvcnn_lib.detection import crops, maps, measures, training
+from dvcnn_lib.detection.cohorts import Cohort
 from dvcnn_lib.experiments import stages
 from dvcnn_lib.experiments.folds import Classifier, Fold
 from dvcnn_lib.experiments.protocol import Config
+from dvcnn_lib.files import digest
 from dvcnn_lib.models import context, hardware, pretrained
 
 
@@ -20,39 +23,49 @@ def network(config: Config) -> keras.Model:
     return pretrained.load_imagenet(untrained, pretrained.RESNET18)
 
 
-def _train(config: Config, fold: Fold) -> keras.Model:
-    """The trained and balanced network, for images of any size."""
-    assert config.context is not None
-    on_crops = stages.start("context", partial(network, config), config, fold)
+def train(
+    on_crops: keras.Model, shares: Mapping[Cohort, float], n_crops: int, config: Config, fold: Fold
+) -> keras.Model:
+    """Train `on_crops` as `training.fit` does. Returns it balanced, and for images of any size."""
+    recipe = config.context
+    assert recipe is not None
     rates = training.cosine_rates(config.rate, config.epochs)
-    n_crops = max(1, len(fold.nuclei) // config.context.nuclei_per_crop)
     schedule = stages.schedule_of("context", on_crops, rates, config, fold)
-    schedule = replace(schedule, checkpoint=schedule.checkpoint.with_suffix(f".{n_crops}.npz"))
-    curves = training.fit(on_crops, fold.data, fold.nuclei, fold.labels, n_crops, schedule)
+    of_crops = digest([n_crops, recipe.stain_sigma, recipe.bump_px, list(shares.values())])
+    schedule = replace(schedule, checkpoint=schedule.checkpoint.with_suffix(f".{of_crops}.npz"))
+    curves = training.fit(on_crops, shares, config.classes, recipe, n_crops, schedule)
     fold.curves["context"] = curves
 
     with hardware.precision(hardware.fast_precision()):
-        any_size = context.context(len(config.classes))
+        any_size = context.context(len(config.classes), outlines=context.has_outlines(on_crops))
     any_size.set_weights(on_crops.get_weights())
-    shares = np.bincount(fold.labels) / len(fold.labels)
-    training.scale_odds(any_size, shares**-config.context.balance)
+    class_shares = np.bincount(fold.labels) / len(fold.labels)
+    training.scale_odds(any_size, class_shares**-recipe.balance)
     return any_size
+
+
+def classify(
+    trained: keras.Model, config: Config, images: Mapping[str, np.ndarray], nuclei: pd.DataFrame
+) -> np.ndarray:
+    """(N, classes) probabilities for the rows (image, x, y) of `nuclei`."""
+    assert config.context is not None
+    probabilities = np.empty((len(nuclei), len(config.classes)))
+    xy = nuclei[["x", "y"]].to_numpy(float)
+    for image, rows in nuclei.groupby("image").indices.items():
+        logits = maps.compute(trained.predict_on_batch, images[str(image)], len(config.classes))
+        probabilities[rows] = maps.classify(logits, xy[rows], config.context.temperature)
+    return probabilities
 
 
 def fit(config: Config, fold: Fold) -> Classifier:
     """Train on the fold. A full run on four classes also measures how well it finds nuclei."""
     recipe = config.context
     assert recipe is not None
-    trained = _train(config, fold)
+    on_crops = stages.start("context", partial(network, config), config, fold)
+    cohort = Cohort(fold.data.images, fold.data.centres, fold.nuclei)
+    n_crops = max(1, len(fold.nuclei) // recipe.nuclei_per_crop)
+    trained = train(on_crops, {cohort: 1.0}, n_crops, config, fold)
     forward = trained.predict_on_batch
-
-    def classify(nuclei: pd.DataFrame) -> np.ndarray:
-        probabilities = np.empty((len(nuclei), len(config.classes)))
-        xy = nuclei[["x", "y"]].to_numpy(float)
-        for image, rows in nuclei.groupby("image").indices.items():
-            logits = maps.compute(forward, fold.data.images[str(image)])
-            probabilities[rows] = maps.classify(logits, xy[rows], recipe.temperature)
-        return probabilities
 
     def measure(test: pd.DataFrame) -> dict[str, pd.DataFrame]:
         # By nucleus, the centre map has trained on the very images that are held out.
@@ -63,4 +76,4 @@ def fit(config: Config, fold: Fold) -> Classifier:
             tables["field"] = measures.field_of_view(forward, fold.data, test)
         return tables
 
-    return Classifier(classify, trained, measure)
+    return Classifier(partial(classify, trained, config, fold.data.images), trained, measure)

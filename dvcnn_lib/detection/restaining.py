@@ -12,9 +12,11 @@ DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)  # optical, of e
 BLUR_CHANCE, BLUR_PX = 0.2, (0.3, 1.0)
 SHARPEN_CHANCE, SHARPEN_PERCENT = 0.4, (40, 160)  # of the crops that are not blurred
 JPEG_CHANCE, JPEG_QUALITY = 0.25, (55, 95)
-STRENGTH = (0.2, 1)  # multiplies the next three, so that some crops stay near their own colours
+STRENGTH = (
+    0.2,
+    1,
+)  # multiplies the stains' changes, so that some crops stay near their own colours
 EACH_STAIN_SIGMA = 0.25  # of the logarithm of a stain's amount
-ALL_STAINS_SIGMA = 0.2
 TINT_SIGMA = 0.07  # of a stain's density in each channel
 LAMP = (0.93, 1.03)  # multiplies each channel
 
@@ -41,8 +43,11 @@ def jpeg(pixels: np.ndarray, quality: int) -> np.ndarray:
     return np.asarray(Image.open(file))
 
 
-def other_laboratory(crop: Image.Image, rng: np.random.Generator) -> np.ndarray:
-    """(H, W, 3) uint8 pixels of the crop, with a random focus, stain, lamp and compression."""
+def other_laboratory(crop: Image.Image, stain_sigma: float, rng: np.random.Generator) -> np.ndarray:
+    """(H, W, 3) uint8 pixels of the crop, with a random focus, stain, lamp and compression.
+
+    `stain_sigma` is the deviation of the logarithm of all the stains' amounts together.
+    """
     if rng.random() < BLUR_CHANCE:
         crop = crop.filter(ImageFilter.GaussianBlur(rng.uniform(*BLUR_PX)))
     elif rng.random() < SHARPEN_CHANCE:
@@ -50,7 +55,7 @@ def other_laboratory(crop: Image.Image, rng: np.random.Generator) -> np.ndarray:
         crop = crop.filter(ImageFilter.UnsharpMask(radius=1, percent=percent, threshold=0))
 
     strength = rng.uniform(*STRENGTH)
-    log_amounts = rng.normal(0, EACH_STAIN_SIGMA, 3) + rng.normal(0, ALL_STAINS_SIGMA)
+    log_amounts = rng.normal(0, EACH_STAIN_SIGMA, 3) + rng.normal(0, stain_sigma)
     tint = rng.normal(0, TINT_SIGMA, (3, 3))
     pixels = restain(np.asarray(crop), np.exp(strength * log_amounts), strength * tint)
 

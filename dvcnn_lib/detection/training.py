@@ -1,14 +1,16 @@
 """Training `context`: one recipe, for the data set and for a user's labels."""
 
 import math
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import keras
 import numpy as np
-import pandas as pd
 
-from dvcnn_lib.data.crc import Dataset
 from dvcnn_lib.detection import crops, loss
+from dvcnn_lib.detection.cohorts import Cohort
 from dvcnn_lib.experiments import training
+from dvcnn_lib.experiments.context_recipe import ContextRecipe
 from dvcnn_lib.experiments.folds import Curves
 from dvcnn_lib.models import context
 from dvcnn_lib.models.hardware import has_gpu
@@ -28,9 +30,9 @@ def cosine_rates(peak: float, epochs: int) -> list[float]:
 
 def fit(
     network: keras.Model,
-    data: Dataset,
-    nuclei: pd.DataFrame,
-    labels: np.ndarray,
+    shares: Mapping[Cohort, float],
+    classes: Sequence[str],
+    recipe: ContextRecipe,
     n_crops: int,
     schedule: training.Schedule,
 ) -> Curves:
@@ -38,19 +40,21 @@ def fit(
 
     Args:
         network: `context`, untrained or not.
-        data: The images, and all their centres.
-        nuclei: `image`, `x` and `y` of the nuclei whose classes it learns.
-        labels: (N,) their class numbers.
+        shares: The cohorts to learn from, each with its share of the crops.
+        classes: The network's classes.
+        recipe: For the stains and the bumps.
         n_crops: The crops in an epoch. They are rounded up to whole batches.
         schedule: The rates, the batch size, the seed and the checkpoint.
     """
     optimizer = keras.optimizers.AdamW(weight_decay=WEIGHT_DECAY, beta_2=0.99)
     optimizer.exclude_from_weight_decay(var_names=["gamma", "beta", "bias"])
-    network.compile(optimizer, loss.loss, metrics=[loss.accuracy], jit_compile=has_gpu())
-    batches = math.ceil(n_crops / schedule.batch_size)
-    draw = crops.crop_epoch(
-        data.images, nuclei, labels, data.centres, batches * schedule.batch_size
+    total = partial(loss.loss, n_classes=len(classes))
+    accuracy = keras.metrics.MeanMetricWrapper(
+        loss.accuracy, name="accuracy", n_classes=len(classes)
     )
+    network.compile(optimizer, total, metrics=[accuracy], jit_compile=has_gpu())
+    n_crops = math.ceil(n_crops / schedule.batch_size) * schedule.batch_size
+    draw = crops.crop_epoch(shares, classes, recipe, n_crops, context.has_outlines(network))
     return training.fit(network, draw, schedule)
 
 

@@ -5,16 +5,22 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ContextRecipe:
-    """What only `context` needs. The last three fields were chosen on the validation images.
+    """What only `context` needs.
 
     Attributes:
         nuclei_per_crop: An epoch has one crop for this many labelled nuclei.
         threshold: The least height of a peak in the centre map, from 0 to 1.
         temperature: Divides the class logits.
         balance: Each class's odds are divided by this power of its share of the training nuclei.
+        stain_sigma: The deviation, between crops, of the logarithm of the stains' density.
+        bump_px: The standard deviation of the Gaussian that marks a centre.
+        cohort_epochs: For `context-pooled`, the epochs on the other cohorts before `epochs` begin.
     """
 
     nuclei_per_crop: int = 28
     threshold: float = 0.25
     temperature: float = 1.0
     balance: float = 0.0
+    stain_sigma: float = 0.2
+    bump_px: float = 2.8
+    cohort_epochs: int = 0

@@ -10,6 +10,7 @@ NETWORKS = "dvcnn_lib.experiments.networks"
 STAGES = "dvcnn_lib.experiments.stages"
 CLASSICAL = "dvcnn_lib.experiments.classical"
 CONTEXT = "dvcnn_lib.detection.method"
+POOLED = "dvcnn_lib.detection.pooled"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ def _context(recipe: ContextRecipe, cost: float) -> Method:
     return Method(f"{CONTEXT}:network", f"{CONTEXT}:fit", settings, stage="context", cost=cost)
 
 
+def _pooled(recipe: ContextRecipe, cost: float) -> Method:
+    settings = {"epochs": 140, "batch_size": 8, "rate": 1.5e-3, "context": recipe}
+    return Method(f"{POOLED}:network", f"{POOLED}:fit", settings, stage="context", cost=cost)
+
+
 MODELS = {
     # The paper's networks
     "local": _branch(cost=0.5),
@@ -78,6 +84,9 @@ MODELS = {
     # Our extension
     "context": _context(ContextRecipe(temperature=0.8, balance=0.5), cost=0.7),
     "context-unbalanced": _context(ContextRecipe(), cost=0),
+    "context-pooled": _pooled(
+        ContextRecipe(threshold=0.3, stain_sigma=0.45, bump_px=2.5, cohort_epochs=90), cost=1.0
+    ),
     # A reader's: `run` is given its method
     "own": Method(),
 }

@@ -77,6 +77,9 @@ RULES = {
     "threshold": SHARE,
     "temperature": POSITIVE,
     "balance": NUMBER,
+    "stain_sigma": NUMBER,
+    "bump_px": POSITIVE,
+    "cohort_epochs": WHOLE,
 }
 
 

@@ -1,12 +1,13 @@
-"""`context`, our extension: one pass over an image gives maps of centres and classes.
+"""`context`, our extension: one pass over an image gives maps of centres, classes and outlines.
 
 The encoder is the first three stages of ResNet-18, with PyTorch's layer names. A light decoder
-brings its wide view back to every fourth pixel, where two heads each predict 2 x 2 cells of 2 px.
+brings its wide view back to every fourth pixel, where the heads each predict 2 x 2 cells of 2 px.
 """
 
 import keras
 from keras import KerasTensor, layers
 
+from dvcnn_lib.models.architecture import RAYS
 from dvcnn_lib.models.normalization import BatchNorm
 from dvcnn_lib.models.pretrained import imagenet_scaling
 
@@ -14,6 +15,7 @@ ENCODER_WIDTHS = (64, 128, 256)  # at every 4th, 8th and 16th pixel
 DECODER_WIDTH = 64
 CELLS = 4  # that a head predicts at each of its positions
 RARE_LOGIT = -3.0  # few cells hold a centre, so the centre map starts near 0.05
+USUAL_LOG_RAY = 1.8  # a nucleus's radius is about 6 px
 
 
 def _convolution(
@@ -58,11 +60,12 @@ def _merge(maps: list[KerasTensor], name: str) -> KerasTensor:
     return layers.ReLU()(x)
 
 
-def context(n_classes: int, side: int | None = None) -> keras.Model:
+def context(n_classes: int, side: int | None = None, outlines: bool = False) -> keras.Model:
     """The untrained network: (N, H, W, 3) RGB -> (N, H/4, W/4, 4 + 4 * n_classes) logits.
 
     H and W are multiples of 16. Training needs a fixed `side` in pixels, and None takes any size.
-    `dvcnn_lib.detection.maps` reads nuclei off the output.
+    With `outlines`, 4 * `RAYS` channels follow. `dvcnn_lib.detection.maps` reads nuclei off
+    the output.
     """
     image = keras.Input((side, side, 3), name="image")
     stem, fine, middle, coarse = _encoder(image)
@@ -76,10 +79,23 @@ def context(n_classes: int, side: int | None = None) -> keras.Model:
 
     small = keras.initializers.RandomNormal(stddev=0.01)
     rare = keras.initializers.Constant(RARE_LOGIT)
-    near = layers.Conv2D(DECODER_WIDTH // 2, 3, padding="same", activation="relu", name="near")(x)
+    near_width = DECODER_WIDTH if outlines else DECODER_WIDTH // 2
+    near = layers.Conv2D(near_width, 3, padding="same", activation="relu", name="near")(x)
     centres = layers.Conv2D(
         CELLS, 1, kernel_initializer=small, bias_initializer=rare, name="centres"
     )(near)
     classes = layers.Conv2D(CELLS * n_classes, 1, kernel_initializer=small, name="scores")(x)
-    logits = layers.Concatenate(dtype="float32")([centres, classes])
+    heads = [centres, classes]
+    if outlines:
+        usual = keras.initializers.Constant(USUAL_LOG_RAY)
+        rays = layers.Conv2D(
+            CELLS * RAYS, 1, kernel_initializer=small, bias_initializer=usual, name="rays"
+        )
+        heads.append(rays(near))
+    logits = layers.Concatenate(dtype="float32")(heads)
     return keras.Model(image, logits, name="context")
+
+
+def has_outlines(network: keras.Model) -> bool:
+    """Whether a `context` network was built with `outlines`."""
+    return any(layer.name == "rays" for layer in network.layers)

@@ -35,7 +35,7 @@ def rebuild(
     """
     classes = classes or saved.classes
     if saved.finds_nuclei:
-        model = context.context(len(classes), side)
+        model = context.context(len(classes), side, saved.outlines_nuclei)
     else:
         model = dvcnn.untrained_dual(len(classes), Architecture(**saved.card["architecture"]))
     for name, weight in _named_weights(model):

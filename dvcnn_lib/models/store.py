@@ -21,6 +21,7 @@ FILES = (CARD, WEIGHTS, NETWORK)
 
 #: How many outputs each kind of network has for a class, in its layers called `scores`.
 OUTPUTS_PER_CLASS = {"context": 4, "dual": 1}
+INHERITED = ("network", "architecture", "mpp", "threshold")  # by a model trained from another
 CARD_FIELDS = {
     "network": str,
     "architecture": dict,
@@ -56,6 +57,11 @@ class Saved:
     def finds_nuclei(self) -> bool:
         """Whether it works without given points."""
         return bool(self.card["network"] == "context")
+
+    @property
+    def outlines_nuclei(self) -> bool:
+        """Whether it also draws an outline round each nucleus that it finds."""
+        return "rays/bias" in self.weights
 
     @cached_property
     def digest(self) -> str:
