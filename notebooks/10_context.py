@@ -53,10 +53,10 @@ data = notebook.load_data()
 
 # %% tags=["data", "nbval-ignore-output"] mystnb={"image": {"alt": "A map of centres as bright spots, and the same H&E image with the nuclei found, coloured by class."}, "figure": {"caption": "The shipped model on one of its training images. Each peak of the map on the left becomes a nucleus on the right."}}
 image = data.images["img14"][:256, -256:]
-logits = maps.compute(runtime.compile_network(store.load("context")), image)
+logits = maps.compute(runtime.compile_network(store.load("context")), image, n_classes=4)
 
 figure, (left, right) = plt.subplots(ncols=2, figsize=(6, 5), layout="compressed")
-left.imshow(expit(logits[..., 0]), "gray", extent=(0, len(image), len(image), 0))
+left.imshow(expit(logits.centres), "gray", extent=(0, len(image), len(image), 0))
 left.set(title="Map of centres", xlabel="x (px)", ylabel="y (px)")
 pictures.tissue(right, image, dvcnn.predict(image, mpp=0.55), "class", "Its peaks, classified")
 pictures.sign(figure, "From one pass to every nucleus", data.synthetic)

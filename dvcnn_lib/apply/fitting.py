@@ -1,6 +1,5 @@
 """Fitting a Keras network to the user's labels."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import keras
