@@ -13,7 +13,7 @@ test: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest --nbval
+	$(BIN)/pytest --nbval --numprocesses 2 --dist loadscope
 	$(MAKE) book
 
 book: $(READY)  # from the committed outputs, into _build/html
