@@ -4,6 +4,7 @@
 
 It runs one single-threaded process per core, which is faster than one process on all of them.
 On a GPU, pass `--workers 1`. Checkpoints stay in `runs/paper`, for `scripts/ship.py`.
+The runs of `context-pooled` are made only if `DVCNN_COHORTS` is set.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
 from dvcnn_lib.data import sources
+from dvcnn_lib.detection import cohorts
 from dvcnn_lib.experiments import matrix, records
 from dvcnn_lib.paths import RESULTS, ROOT
 
@@ -51,6 +53,8 @@ def main() -> None:
     repeatable = [task for task in tasks if task.seed == 0 and task.split not in ONE_SEED_ONLY]
     for seed in range(1, args.seeds):
         tasks += [replace(task, seed=seed) for task in repeatable]
+    if cohorts.locate():
+        tasks += matrix.POOLED
     with ProcessPoolExecutor(args.workers) as pool:
         list(pool.map(complete, dict.fromkeys(tasks)))
 

@@ -6,11 +6,10 @@ import keras
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
-from skimage.draw import polygon
 
 from dvcnn_lib.data import patches
 from dvcnn_lib.data.crc import Dataset
-from dvcnn_lib.detection import crops, maps
+from dvcnn_lib.detection import crops, maps, outlines
 from dvcnn_lib.detection import training as context_training
 from dvcnn_lib.detection.cohorts import Cohort
 from dvcnn_lib.detection.matching import RADIUS
@@ -24,15 +23,6 @@ NUCLEI_PER_CROP = 24
 CROPS_PER_EPOCH = (64, 800)  # the fewest and the most
 DUAL_RATE = 1e-3
 DUAL_BATCH_SIZE = 64
-
-
-def _label_image(outlines: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """(height, width): each of the (N, corners, 2) outlines filled with its number, from 1."""
-    instances = np.zeros(shape[:2], np.uint32)
-    for number, corners in enumerate(outlines, start=1):
-        columns, rows = corners.T - 0.5
-        instances[polygon(rows, columns, instances.shape)] = number
-    return instances
 
 
 def _with_own_finds(data: Dataset, finder: store.Saved) -> Cohort:
@@ -52,7 +42,7 @@ def _with_own_finds(data: Dataset, finder: store.Saved) -> Cohort:
         centres = np.vstack([found, xy[distance > RADIUS]])
         tables.append(pd.DataFrame(centres, columns=["x", "y"]).assign(image=scene))
         if finder.outlines_nuclei:
-            instances[str(scene)] = _label_image(maps.outline(logits, found), pixels.shape)
+            instances[str(scene)] = outlines.label_image(maps.outline(logits, found), pixels.shape)
     return Cohort(data.images, pd.concat(tables), data.nuclei, instances)
 
 

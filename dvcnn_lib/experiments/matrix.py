@@ -58,9 +58,12 @@ PAPER = [
     *_under_both_splits("four-class", CONTEXT),
     Task("four-class", "by-block", CONTEXT),
     Task("three-class", "by-image", CONTEXT),
-    # The models that ship
+    # On all the nuclei, to be scored on the other cohorts
     Task("four-class", "all", CONTEXT),
     Task("four-class", "all", ("dual",)),
     # The further seeds of a firm verdict
     *(replace(task, seed=seed) for task in VERDICT for seed in range(1, FIRM_SEEDS)),
 ]
+
+#: These need the other cohorts too. The second is the `context` that ships.
+POOLED = [Task("four-class", split, ("context-pooled",)) for split in ("by-image", "all")]

@@ -55,7 +55,7 @@ def _context(recipe: ContextRecipe, cost: float) -> Method:
 
 
 def _pooled(recipe: ContextRecipe, cost: float) -> Method:
-    settings = {"epochs": 140, "batch_size": 8, "rate": 1.5e-3, "context": recipe}
+    settings = {"epochs": 180, "batch_size": 8, "rate": 1.5e-3, "context": recipe}
     return Method(f"{POOLED}:network", f"{POOLED}:fit", settings, stage="context", cost=cost)
 
 
