@@ -97,6 +97,11 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--seed", type=int, metavar="N", help="decides the crops and the first weights (default: 0)"
     )
+    add(
+        "--corrections",
+        action="store_true",
+        help="in a result that you corrected, learn only the classes that you gave",
+    )
     add("--tissue", metavar="TEXT", help="what the model is for; predict prints it")
 
     evaluate = command("evaluate", "score one table of nuclei against another")
@@ -159,7 +164,7 @@ def _run(command: str, options: dict[str, Any]) -> None:
         case "predict":
             _print_counts(dvcnn_lib.predict(**options))
         case "train":
-            print(f"On the held-out images: {dvcnn_lib.train(**options)}")
+            print(f"On the held-out labels: {dvcnn_lib.train(**options)}")
             model = _model_argument(options["out"])
             print(f"\nSaved. To use it, give `dvcnn predict` the option --model {model}")
         case "evaluate":

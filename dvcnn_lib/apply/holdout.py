@@ -1,19 +1,31 @@
-"""Choosing the images to score a new model on: ones that neither it nor its start has learnt."""
+"""Choosing the labels to score a new model on: ones that neither it nor its start has learnt."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
+from dvcnn_lib.apply import areas
 from dvcnn_lib.apply.formats.picture import Picture
 from dvcnn_lib.apply.search import log
+from dvcnn_lib.apply.tiles import ScaledImage
 from dvcnn_lib.data.crc import checksum
 from dvcnn_lib.errors import InputError
 
-HELD_OUT_SHARE = 0.2  # of the images
+MIN_IMAGES = 3  # with fewer, areas are held out instead of whole images
+HELD_OUT_SHARE = 0.2  # of the images or areas
 MAX_CLASS_SHARE = 0.9  # of a class that may be held out
+
+
+class Division(NamedTuple):
+    """Which labelled nuclei are held out."""
+
+    unit: str  # "image" or "area"
+    held_out: pd.Series  # by held-out nucleus, the name of its image or area
+    learnt: set[str]  # the marks of the other images or areas, for the model's card
+    hidden: dict[str, np.ndarray]  # by image, the boxes that training may not see, in its pixels
 
 
 def fingerprint(name: str, picture: Picture) -> str:
@@ -24,14 +36,14 @@ def fingerprint(name: str, picture: Picture) -> str:
         raise InputError(f"Cannot read {name}: {error}.") from error
 
 
-def unseen_images(fingerprints: dict[str, str], provenance: dict[str, Any]) -> list[str]:
-    """The images that a model with this `provenance` did not train on."""
+def _are_learnt(nuclei: pd.DataFrame, provenance: dict[str, Any]) -> pd.Series:
+    """Whether each nucleus lies where a model with this `provenance` was trained."""
     if "trained_on" in provenance:
-        seen = set(provenance["trained_on"])
-        return [name for name, mark in fingerprints.items() if mark not in seen]
-    # Without that list, those that it held out are the only ones to be sure of.
-    held_out = [name for name in provenance.get("held_out", []) if name in fingerprints]
-    return held_out or list(fingerprints)
+        marks = provenance["trained_on"]
+        return nuclei.fingerprint.isin(marks) | areas.lie_in(nuclei, marks)
+    # Without that list, the images that it held out are the only ones to be sure of.
+    was_held_out = nuclei.image.isin(provenance.get("held_out", []))
+    return ~was_held_out & was_held_out.any()
 
 
 def _choices(nuclei: pd.DataFrame, groups: pd.Series, wanted: int) -> list[set[str]]:
@@ -45,19 +57,22 @@ def _choices(nuclei: pd.DataFrame, groups: pd.Series, wanted: int) -> list[set[s
     return [set(groups.iloc[held]) for _, held in splits if len(held)]
 
 
-def hold_out(nuclei: pd.DataFrame, fingerprints: dict[str, str], unseen: list[str]) -> list[str]:
-    """About a fifth of the images, chosen among `unseen` by their class counts alone.
+def hold_out(nuclei: pd.DataFrame, groups: pd.Series, is_learnt: pd.Series, unit: str) -> set[str]:
+    """About a fifth of the `groups`, chosen by their class counts alone.
 
-    Copies of one image have one fingerprint, and so stay together.
+    Args:
+        nuclei: With a `label` each.
+        groups: The mark of each one's image or area. Copies of an image have one mark.
+        is_learnt: Whether the starting model was trained on it, which rules its group out.
+        unit: What a group is called in messages.
     """
-    if not unseen:
+    is_unseen = ~is_learnt.groupby(groups).transform("any")
+    if not is_unseen.any():
         raise InputError(
-            "The starting model was trained on all of these images, so none can test the new one. "
-            "Add labels on another image, or start from context."
+            f"The starting model was trained on all of these {unit}s, so none can test the new "
+            f"one. Add labels on another {unit}, or start from context."
         )
-    groups = nuclei.image.map(fingerprints)
     wanted = max(1, round(HELD_OUT_SHARE * groups.nunique()))
-    is_unseen = nuclei.image.isin(unseen)
     choices = _choices(nuclei[is_unseen], groups[is_unseen], wanted)
 
     def shares(choice: set[str]) -> pd.Series:
@@ -72,9 +87,36 @@ def hold_out(nuclei: pd.DataFrame, fingerprints: dict[str, str], unseen: list[st
     held = shares(best)
     if held.max() > MAX_CLASS_SHARE:
         raise InputError(
-            f"Nearly all of {held.idxmax()} is in one image, so no image can be held out. Label it "
-            "in more images."
+            f"Nearly all of {held.idxmax()} is in one {unit}, so no {unit} can be held out. Label "
+            f"it in more {unit}s."
         )
     for name in held.index[held == 0]:
-        log.warning("The held-out images have no %s, so the score says nothing about it.", name)
-    return sorted(name for name, mark in fingerprints.items() if mark in best)
+        log.warning("The held-out %ss have no %s, so the score says nothing about it.", unit, name)
+    return best
+
+
+def divide(
+    nuclei: pd.DataFrame, images: dict[str, ScaledImage], provenance: dict[str, Any]
+) -> Division:
+    """Hold out whole images if there are enough, and else areas.
+
+    `nuclei` has image, x, y and label, and `provenance` is that of the starting weights.
+    """
+    fingerprints = {name: fingerprint(name, image.picture) for name, image in images.items()}
+    nuclei = nuclei.assign(fingerprint=nuclei.image.map(fingerprints))
+    is_learnt = _are_learnt(nuclei, provenance)
+    if nuclei.fingerprint.nunique() >= MIN_IMAGES:
+        is_held = nuclei.fingerprint.isin(hold_out(nuclei, nuclei.fingerprint, is_learnt, "image"))
+        return Division("image", nuclei.image[is_held], set(nuclei.fingerprint[~is_held]), {})
+
+    mpp = nuclei.image.map({name: image.mpp.mean() for name, image in images.items()})
+    squares = areas.largest_squares(nuclei, mpp, is_learnt)
+    is_held = squares.mark.isin(hold_out(nuclei, squares.mark, is_learnt, "area"))
+    names = (
+        nuclei.image + " (x " + squares.left.astype(str) + ", y " + squares.top.astype(str) + ")"
+    )
+    hidden = {
+        name: areas.with_margin(squares[is_held & (nuclei.fingerprint == mark)], images[name].mpp)
+        for name, mark in fingerprints.items()
+    }
+    return Division("area", names[is_held], set(squares.mark[~is_held]), hidden)

@@ -1,5 +1,6 @@
 """Train a model on the user's own labels."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,14 +10,15 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from dvcnn_lib.apply import holdout, labels, model_folder
-from dvcnn_lib.apply.evaluate import Evaluation, evaluate
+from dvcnn_lib.apply.compared import Side
+from dvcnn_lib.apply.evaluate import score
+from dvcnn_lib.apply.evaluation import Evaluation
 from dvcnn_lib.apply.formats.points import Unit
 from dvcnn_lib.apply.formats.text import readable
 from dvcnn_lib.apply.images import find_images, scale_of
 from dvcnn_lib.apply.inference import classify
 from dvcnn_lib.apply.nuclei import read_nuclei
 from dvcnn_lib.apply.point_files import PointSource, read_tables
-from dvcnn_lib.apply.results import prediction_table
 from dvcnn_lib.apply.search import Paths, listed, log
 from dvcnn_lib.apply.tiles import ScaledImage
 from dvcnn_lib.data.crc import Dataset
@@ -27,7 +29,6 @@ from dvcnn_lib.models import runtime, store
 EPOCHS = 30
 MAX_SEED = 2**31 - 1
 TEMPERATURE_RANGE = (0.7, 3)
-INHERITED = ("network", "architecture", "mpp", "threshold")  # from the starting model's card
 
 
 class TrainingSet(NamedTuple):
@@ -36,8 +37,9 @@ class TrainingSet(NamedTuple):
     training: Dataset
     validation: Dataset
     classes: list[str]
-    held_out: list[str]  # the images of `validation`
-    trained_on: list[str]  # the fingerprints of the images that the new model will have learnt
+    unit: str  # what is held out: "image" or "area"
+    held_out: pd.Series  # by nucleus of `validation`, the name of its image or area
+    trained_on: list[str]  # the marks of the images and areas that the new model will have learnt
     n_images: int
 
 
@@ -48,13 +50,19 @@ def _prepare(
     units: Unit | None,
     model_mpp: float,
     history: dict[str, Any],
+    corrections: bool = False,
 ) -> TrainingSet:
     """Read and divide the labels. `history` is the provenance of the starting weights."""
     found = find_images(images)
     if found.failures:
         raise InputError("\n".join(found.failures.values()))
     scales = {name: scale_of(name, picture, mpp) for name, picture in found.pictures.items()}
-    every = read_nuclei(read_tables(points), found, scales, units).table
+    tables = read_tables(points)
+    if corrections:
+        tables = labels.corrections(tables)
+    else:
+        labels.report_uncorrected(tables)
+    every = read_nuclei(tables, found, scales, units).table
     nuclei = labels.labelled(every)
     scaled = {
         name: ScaledImage.for_model(found.pictures[name], scales[name], model_mpp)
@@ -62,17 +70,21 @@ def _prepare(
     }
     cutouts = labels.plan_cutouts(scaled, nuclei)
 
-    fingerprints = {name: holdout.fingerprint(name, scaled[name].picture) for name in scaled}
-    held_out = holdout.hold_out(nuclei, fingerprints, holdout.unseen_images(fingerprints, history))
-    learnt = {mark for name, mark in fingerprints.items() if name not in held_out}
-    for_training = [cutout for cutout in cutouts if cutout.name not in held_out]
-    for_validation = [cutout for cutout in cutouts if cutout.name in held_out]
+    division = holdout.divide(nuclei, scaled, history)
+    for_validation = labels.only_for(cutouts, division.held_out.index)
+    for_training = labels.only_for(cutouts, nuclei.index.difference(division.held_out.index))
+    training = labels.read_cutouts(for_training, scaled, every, division.hidden)
+    if lost := sorted(set(nuclei.label) - set(training.nuclei.label)):
+        raise InputError(
+            f"All of {listed(lost)} lies in or beside the held-out areas. Label it in more places."
+        )
     return TrainingSet(
-        training=labels.read_cutouts(for_training, scaled, every),
-        validation=labels.read_cutouts(for_validation, scaled, every),
+        training=training,
+        validation=labels.read_cutouts(for_validation, scaled, every, hidden={}),
         classes=sorted(nuclei.label.unique()),
-        held_out=held_out,
-        trained_on=sorted(learnt.union(history.get("trained_on", []))),
+        unit=division.unit,
+        held_out=division.held_out,
+        trained_on=sorted(division.learnt.union(history.get("trained_on", []))),
         n_images=len(scaled),
     )
 
@@ -104,11 +116,12 @@ def _train_and_save(
     source: store.Saved, fresh: bool, examples: TrainingSet, origin: dict[str, Any], folder: Path
 ) -> None:
     """`origin` has the identity, start, epochs and seed."""
+    held_out = sorted(examples.held_out.unique())
     log.info(
         "Training on %s nuclei; holding out %s on %s.",
         f"{len(examples.training.nuclei):,}",
         f"{len(examples.validation.nuclei):,}",
-        listed(examples.held_out),
+        listed(held_out),
     )
     from dvcnn_lib.apply import fitting
     from dvcnn_lib.experiments.provenance import provenance
@@ -125,14 +138,15 @@ def _train_and_save(
         origin["seed"],
         checkpoint,
     )
-    card = {field: source.card[field] for field in INHERITED}
+    card = {field: source.card[field] for field in store.INHERITED}
     card["classes"] = examples.classes
     card["temperature"] = 1.0
-    card["tissue"] = f"tissue like that of its {examples.n_images} training images"
+    images = f"{examples.n_images} training images" if examples.n_images > 1 else "training image"
+    card["tissue"] = f"tissue like that of its {images}"
     card["provenance"] = {
         **origin,
         "nuclei": len(examples.training.nuclei),
-        "held_out": examples.held_out,
+        "held_out": held_out,
         "trained_on": examples.trained_on,
         **provenance(),
     }
@@ -144,11 +158,26 @@ def _train_and_save(
     model_folder.publish(draft, folder)
 
 
-def _score(saved: store.Saved, data: Dataset) -> Evaluation:
-    image_names = data.nuclei.image.str.rpartition("/")[0]  # a cutout is called image/number
-    known = pd.DataFrame({"image": image_names, "id": data.nuclei.index})
-    predicted = prediction_table(known, _probabilities(saved, data), saved.classes)
-    return evaluate(predicted, known.assign(**{"class": data.nuclei.label}), by="id")
+def _knows_classes(saved: store.Saved, classes: list[str]) -> bool:
+    return {name.lower() for name in classes} <= {name.lower() for name in saved.classes}
+
+
+def _score(models: list[store.Saved], examples: TrainingSet) -> Evaluation:
+    """The held-out scores of the new model, beside those of its start if that follows it."""
+    nuclei = examples.validation.nuclei
+    known = nuclei[["x", "y"]].assign(image=examples.held_out, id=nuclei.index, has_id=True)
+
+    def side(classes: np.ndarray, p: pd.DataFrame) -> Side:
+        return Side(known.assign(**{"class": classes}).reset_index(drop=True), p)
+
+    predictions = []
+    for saved in models:
+        p = pd.DataFrame(_probabilities(saved, examples.validation), columns=saved.classes)
+        predictions.append(side(p.idxmax(axis=1).to_numpy(), p))
+    truth = side(nuclei.label.to_numpy(), pd.DataFrame(index=range(len(nuclei))))
+    evaluation = score(predictions, truth, merge={}, by="id")
+    start = evaluation.other and replace(evaluation.other, name="start")
+    return replace(evaluation, other=start, unit=f"{examples.unit}s")
 
 
 def train(
@@ -162,6 +191,7 @@ def train(
     seed: int = 0,
     tissue: str | None = None,
     units: Unit | None = None,
+    corrections: bool = False,
 ) -> Evaluation:
     """Train on labelled points, and save a model that `predict` takes. A stopped run continues.
 
@@ -172,13 +202,15 @@ def train(
         mpp: µm per pixel, as for `predict`.
         start: `context`, `dual`, a model folder, or `scratch` for `context` with random weights.
         epochs: The length of the training.
-        seed: Decides the crops and the first weights, but not which images are held out.
+        seed: Decides the crops and the first weights, but not what is held out.
         tissue: What the model is for. `predict` prints it. A rerun changes it without training.
         units: `px` or `um`, for a table that does not name its unit.
+        corrections: In a result of `predict` that you corrected, learn only the classes you gave.
 
     Returns:
-        The scores on the fifth of the images that was held out. If `start` is a model of yours,
-        these are images that it was not trained on.
+        The scores on the fifth of the images that was held out, or of the areas if there are fewer
+        than 3 images. If `start` is a model of yours, it was not trained on these. Its own scores
+        are in `other`, if it has all your classes.
     """
     if epochs < 1 or not 0 <= seed <= MAX_SEED:
         raise InputError(f"--epochs must be 1 or more, and --seed must be from 0 to {MAX_SEED}.")
@@ -189,7 +221,7 @@ def train(
     with claimed(folder / store.CARD):
         existing = model_folder.existing_model(folder)
         history = {} if fresh else source.card["provenance"]
-        examples = _prepare(images, points, mpp, units, source.card["mpp"], history)
+        examples = _prepare(images, points, mpp, units, source.card["mpp"], history, corrections)
         checksums = [examples.training.checksum, examples.validation.checksum]
         identity = digest([checksums, source.digest, fresh, epochs, seed])
         if existing is None:
@@ -204,4 +236,6 @@ def train(
         if tissue:
             write_json(folder / store.CARD, saved.card | {"tissue": tissue})
         model_folder.tidy(folder)
-    return _score(saved, examples.validation)
+    # Corrections are the nuclei that the start got wrong, so any model would beat it on them.
+    is_comparable = _knows_classes(source, examples.classes) and not (fresh or corrections)
+    return _score([saved, source] if is_comparable else [saved], examples)
