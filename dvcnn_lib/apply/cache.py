@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from dvcnn_lib import cluster
-from dvcnn_lib.apply import inference, regions
+from dvcnn_lib.apply import inference
 from dvcnn_lib.apply.formats.picture import version
 from dvcnn_lib.apply.inference import ModelReference, TileResult
 from dvcnn_lib.apply.tiles import Tile
@@ -23,17 +23,16 @@ QUIET_SECONDS = 2  # before a progress bar appears
 class TileCache:
     """A folder of one run's tile results, each named after everything that decides it."""
 
-    def __init__(self, folder: Path, model: ModelReference, region: regions.Region) -> None:
+    def __init__(self, folder: Path, model: ModelReference) -> None:
         self.folder = folder
         self.model = model
-        self._region = None if region is None else hashlib.sha256(region.wkb).hexdigest()
         self._paths: dict[Tile, Path] = {}
 
     def _name(self, tile: Tile) -> str:
         picture = tile.image.picture
         identity = {
             "model": self.model.digest,
-            "region": self._region,
+            "region": tile.region and tile.region.wkb.hex(),
             "file": picture.path and [str(picture.path), version(picture.path), picture.scene],
             "mpp": tile.image.mpp.tolist(),
             "area": tile.area,

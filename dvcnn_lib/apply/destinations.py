@@ -6,13 +6,15 @@ We replace or delete only what we wrote, which `ownership` decides.
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+
+import pandas as pd
 
 from dvcnn_lib.apply import overlay, ownership
 from dvcnn_lib.apply.formats import writers
 from dvcnn_lib.apply.results import Predictions
 from dvcnn_lib.apply.search import listed, log
-from dvcnn_lib.apply.tiles import ScaledImage
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.files import PARTIAL, as_path, check_writable, claimed
 
@@ -100,21 +102,22 @@ class Destinations:
                     )
             check_writable(files[0].parent)
 
-    def write(self, predictions: Predictions, images: dict[str, ScaledImage]) -> None:
+    def write(self, predictions: Predictions, summary: pd.DataFrame) -> None:
         """Write everything that was asked for."""
         if self.nuclei and self.nuclei.suffix.lower() == ".csv":
             writers.write_csv(self.nuclei, predictions.tables())
         elif self.nuclei and self.nuclei.suffix.lower() == ".parquet":
-            writers.write_parquet(self.nuclei, predictions.tables())
+            writers.write_parquet(
+                self.nuclei, predictions.tables(geometry=predictions.has_outlines)
+            )
         elif self.nuclei:
             for name, file in _files_to_write(self.nuclei, predictions).items():
-                _write_geojson(file, predictions, name, images[name])
+                _write_geojson(file, predictions, name)
         if self.summary:
-            writers.write_csv(self.summary, [predictions.summary])
+            writers.write_csv(self.summary, [summary])
         if self.overlay:
             for name, file in _files_to_write(self.overlay, predictions).items():
-                picture, mpp = images[name].picture, images[name].mpp.mean()
-                overlay.draw(file, picture, mpp, predictions.tables(name), predictions.classes)
+                _draw_overlay(file, predictions, name)
 
     def remove_stale(self, predictions: Predictions, inputs: list[Path]) -> None:
         """Delete what an earlier run left among this run's files for each image."""
@@ -140,9 +143,33 @@ def _files_to_write(path: Path, predictions: Predictions) -> dict[str, Path]:
     return {name: files[name] for name in predictions.tiles}
 
 
-def _write_geojson(file: Path, predictions: Predictions, name: str, image: ScaledImage) -> None:
-    from dvcnn_lib.apply.formats.features import features
+def _write_geojson(file: Path, predictions: Predictions, name: str) -> None:
+    from dvcnn_lib.apply.formats.features import Features
 
-    given = predictions.given.table if predictions.given else None
-    texts = features(predictions.tables(name), given, predictions.classes, image.picture.origin)
-    writers.write_geojson(file, texts)
+    features = Features(
+        image=name,
+        origin=predictions.scaled[name].picture.origin,
+        classes=predictions.classes,
+        has_areas=predictions.has_outlines,
+        has_regions=bool(predictions.regions),
+    )
+    tables = predictions.tables(name, geometry=True)
+    texts: Iterable[str]
+    if predictions.given is None:
+        texts = chain.from_iterable(map(features.found, tables))
+    else:
+        texts = features.given(tables, predictions.given.table)
+    writers.write_geojson(file, texts, predictions.mpp(name), predictions.model)
+
+
+def _draw_overlay(file: Path, predictions: Predictions, name: str) -> None:
+    image, region = predictions.scaled[name], predictions.regions.get(name)
+    overlay.draw(
+        file,
+        image.picture,
+        mpp=image.mpp[0],
+        tables=predictions.tables(name, geometry=True),
+        classes=predictions.classes,
+        areas=region.areas if region else {},
+        model=predictions.model,
+    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from dvcnn_lib.apply import point_files, repeats, units
 from dvcnn_lib.apply.formats.points import CLICKED, PointTable, Unit
@@ -22,8 +23,8 @@ TEXT_COLUMNS = ("class", "kind", "feature")
 class Nuclei:
     """Given nuclei, in input order and in our coordinates. Both tables are numbered from 0."""
 
-    #: image, id, x, y, class; has_id, which is False where we numbered a row; and feature, the
-    #: nucleus as GeoJSON text in QuPath's coordinates. class and feature may be "".
+    #: image, id, x, y, class; has_id, which is False where we numbered a row; outline, a Shapely
+    #: geometry or None; and feature, GeoJSON text as QuPath gave it. class and feature may be "".
     table: pd.DataFrame
     extras: pd.DataFrame  # the user's other columns, row for row
 
@@ -31,6 +32,11 @@ class Nuclei:
     def xy(self) -> np.ndarray:
         """(N, 2) positions."""
         return self.table[["x", "y"]].to_numpy(float)
+
+    @property
+    def outlines(self) -> np.ndarray:
+        """(N,) Shapely geometries, with None for a nucleus that has no outline."""
+        return np.asarray(self.table.outline.to_numpy())
 
     def where(self, keep: np.ndarray) -> "Nuclei":
         """Only the rows for which `keep` is true."""
@@ -76,15 +82,13 @@ def _units(batches: list[Batch], given: Unit | None) -> dict[PointTable, Unit]:
 
 
 def _placed_rows(batch: Batch, unit: Unit) -> pd.DataFrame:
-    """The batch's rows in our coordinates, with their outlines in QuPath's."""
-    table, canvas = batch.table, batch.canvas
+    """The batch's rows in our coordinates."""
     x, y = units.to_pixels(batch, unit).T
-    rows = table.rows.iloc[batch.rows].assign(image=canvas.name, x=x, y=y)
-    factor = units.zoom(table, canvas)
-    if "feature" in rows and table.tool != "qupath" and (factor != 1 or canvas.origin.any()):
-        from dvcnn_lib.apply.formats.geojson import moved
-
-        rows["feature"] = [text and moved(text, factor, -canvas.origin) for text in rows.feature]
+    rows = batch.table.rows.iloc[batch.rows].assign(image=batch.canvas.name, x=x, y=y)
+    if "outline" in rows:
+        rows["outline"] = shapely.transform(
+            rows.outline.to_numpy(), lambda xy: units.converted(batch._replace(xy=xy), unit)
+        )
     return rows
 
 
@@ -117,6 +121,9 @@ def _joined(tables: list[PointTable], batches: list[Batch], unit: Unit | None) -
     table = pd.concat(parts or [empty]).sort_index()
     for name in TEXT_COLUMNS:
         table[name] = table[name].fillna("").astype(str) if name in table else ""
+    table["outline"] = (
+        np.where(table.outline.notna(), table.outline, None) if "outline" in table else None
+    )
     table["layer"] = 2 * table.pop("source") + (table.kind == CLICKED)
 
     own_columns = [each.extras.set_axis(_distinct(each.extras.columns), axis=1) for each in tables]

@@ -4,6 +4,7 @@ Ours may be replaced, and are not taken as inputs. A result that a person correc
 """
 
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,9 +13,9 @@ import pandas as pd
 from dvcnn_lib.apply import overlay
 from dvcnn_lib.apply.formats import delimited, tables
 from dvcnn_lib.apply.formats.probabilities import PREFIX, is_likeliest, probabilities
-from dvcnn_lib.apply.formats.writers import GEOJSON_START
+from dvcnn_lib.apply.formats.writers import GEOJSON_FEATURES, GEOJSON_START
 
-SUMMARY_START = b"image,nuclei,tissue_mm2,nuclei_per_mm2,n_"
+SUMMARY_START = re.compile(b"image,(region,)?nuclei,tissue_mm2,nuclei_per_mm2,n_")
 RESULT_START = ",".join([*tables.RESULT_COLUMNS, PREFIX]).encode()
 MAX_LINE_BYTES = 1_000_000
 CHUNK_ROWS = 200_000
@@ -62,7 +63,8 @@ def _is_result_parquet(path: Path) -> bool:
 def _is_result_geojson(path: Path) -> bool:
     """QuPath lays a file out in another way, so one that it saved again is the user's."""
     with path.open(encoding="utf-8") as file:
-        if file.readline(len(GEOJSON_START) + 1) != GEOJSON_START + "\n":
+        first = file.readline(MAX_LINE_BYTES)
+        if not first.startswith(GEOJSON_START) or not first.endswith(GEOJSON_FEATURES + "\n"):
             return False
         line = file.readline(MAX_LINE_BYTES).rstrip(",\n")
     if line == "]}":
@@ -90,9 +92,9 @@ def is_summary(path: Path) -> bool:
     if path.suffix.lower() != ".csv" or not path.is_file():
         return False
     header = _first_line(path).replace(b'"', b"")
-    return header.startswith(SUMMARY_START) and header.endswith(b",error\n")
+    return bool(SUMMARY_START.match(header)) and header.endswith(b",error\n")
 
 
 def is_ours(path: Path) -> bool:
     """Whether `path` is any output of `predict`."""
-    return is_summary(path) or is_result(path) or overlay.has_legend(path)
+    return is_summary(path) or is_result(path) or overlay.is_signed(path)

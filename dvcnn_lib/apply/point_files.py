@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from dvcnn_lib.apply import names, ownership
+from dvcnn_lib.apply import counts, names, ownership
 from dvcnn_lib.apply.formats import images as image_files
-from dvcnn_lib.apply.formats import readers, tables
+from dvcnn_lib.apply.formats import label_images, readers, tables
 from dvcnn_lib.apply.formats.points import PointTable
 from dvcnn_lib.apply.formats.probabilities import PREFIX
 from dvcnn_lib.apply.formats.text import readable
@@ -32,7 +32,7 @@ def _reason_to_leave_out(file: Path, neighbours: set[str]) -> str | None:
     class_file = file.name.removesuffix("_detection.mat") + "_epithelial.mat"
     if class_file in neighbours:  # as in CRCHistoPhenotypes
         return "as the files with classes are used"
-    if ownership.is_summary(file):
+    if ownership.is_summary(file) or counts.is_counts_file(file):
         return "as dvcnn wrote it"
     return None
 
@@ -44,8 +44,9 @@ def _search(folder: Path, wants_results: bool, left_out: LeftOut) -> list[Path]:
     results, others = [], []
     for file in below:
         if file.suffix.lower() in image_files.ENDINGS:
-            continue
-        if reason := _reason_to_leave_out(file, neighbours):
+            if label_images.is_candidate(file):
+                others.append(file)
+        elif reason := _reason_to_leave_out(file, neighbours):
             left_out.add(file, reason)
         elif ownership.is_result(file):
             results.append(file)
@@ -54,7 +55,9 @@ def _search(folder: Path, wants_results: bool, left_out: LeftOut) -> list[Path]:
 
     if not results and not others:
         left_out.report()
-        raise InputError(f"{folder} holds no point files ({', '.join(readers.ENDINGS)}).")
+        raise InputError(
+            f"{folder} holds no point files ({', '.join(readers.ENDINGS)}) or label images."
+        )
     if wants_results or not others:
         return [*results, *others]
     for file in results:
@@ -79,6 +82,20 @@ def _without_labels(found: list[PointTable], left_out: LeftOut) -> list[PointTab
     return kept
 
 
+def _read_files(files: list[Path], given: set[Path], left_out: LeftOut) -> list[PointTable]:
+    """Beside tables, a grey picture that was not `given` by name need not be a label image."""
+    has_tables = any(file.suffix.lower() not in label_images.ENDINGS for file in files)
+    found = []
+    for file in files:
+        try:
+            found.append(replace(readers.read_points(file), was_searched_for=file not in given))
+        except InputError:
+            if file in given or not has_tables or file.suffix.lower() not in label_images.ENDINGS:
+                raise
+            left_out.add(file, "as it is not a label image")
+    return found
+
+
 def read_tables(points: PointSource, wants_results: bool = False) -> list[PointTable]:
     """Every table that `points` names.
 
@@ -94,11 +111,7 @@ def read_tables(points: PointSource, wants_results: bool = False) -> list[PointT
         files = []
         for path in paths:
             files += _search(path, wants_results, left_out) if path.is_dir() else [path]
-        given = set(paths)
-        found = [
-            replace(readers.read_points(file), was_searched_for=file not in given)
-            for file in each_once(files, left_out)
-        ]
+        found = _read_files(each_once(files, left_out), set(paths), left_out)
     if wants_results:
         found = _without_labels(found, left_out)
     for table in found:
@@ -110,7 +123,10 @@ def read_tables(points: PointSource, wants_results: bool = False) -> list[PointT
 
 def file_label(table: PointTable) -> str:
     """The name of the image that a table's file is named after."""
-    return readable(readers.without_ending(table.path.absolute())) if table.path else table.source
+    if table.path is None:
+        return table.source
+    label = readable(readers.without_ending(table.path.absolute()))
+    return label_images.SUFFIX.sub("", label) if table.image_size else label
 
 
 def _names_a_neighbour(table: PointTable, image: Path) -> bool:

@@ -4,6 +4,7 @@ The steps are a module each: `images`, `nuclei`, `tiles`, `inference` and `desti
 """
 
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +21,16 @@ from dvcnn_lib.apply.nuclei import Nuclei, read_nuclei
 from dvcnn_lib.apply.point_files import PointSource, read_tables
 from dvcnn_lib.apply.results import Predictions
 from dvcnn_lib.apply.search import log
+from dvcnn_lib.apply.summary import summarise
 from dvcnn_lib.apply.tiles import ScaledImage, Tile
 from dvcnn_lib.errors import IncompleteError, InputError
 from dvcnn_lib.files import as_path
 from dvcnn_lib.models import store
 
 Plan = dict[str, list[Tile]]  # by image
+Regions = Mapping[str, regions.Parts]  # by image; empty if whole images count
+
+VERSION_DIGITS = 8  # of a model's digest, which tell it from others of its name
 
 
 def _load_model(model: str | Path, must_find: bool) -> store.Saved:
@@ -39,8 +44,16 @@ def _load_model(model: str | Path, must_find: bool) -> store.Saved:
     return saved
 
 
-def _inside(nuclei: Nuclei, region: regions.Region) -> Nuclei:
-    is_inside = regions.contains(region, nuclei.xy)
+def _model_label(saved: store.Saved) -> str:
+    """What the outputs call the model, such as context@1a2b3c4d."""
+    return f"{readable(saved.folder.name)}@{saved.digest[:VERSION_DIGITS]}"
+
+
+def _inside(nuclei: Nuclei, region_of: Regions) -> Nuclei:
+    xy = nuclei.xy
+    is_inside = np.ones(len(xy), bool)
+    for name, rows in nuclei.table.groupby("image").indices.items():
+        is_inside[rows] = regions.contains(region_of.get(str(name)), xy[rows])
     if is_inside.all():
         return nuclei
     log.warning("Left out, as they lie outside the region: %s points.", f"{(~is_inside).sum():,}")
@@ -50,17 +63,19 @@ def _inside(nuclei: Nuclei, region: regions.Region) -> Nuclei:
 def _plan(
     images: dict[str, ScaledImage],
     nuclei: Nuclei | None,
-    region: regions.Region,
+    region_of: Regions,
     measures_tissue: bool,
 ) -> Plan:
     if nuclei is None:
-        return {name: tiles.plan_search(image, region) for name, image in images.items()}
+        return {
+            name: tiles.plan_search(image, region_of.get(name)) for name, image in images.items()
+        }
     xy = nuclei.xy
     rows_of = nuclei.table.groupby("image").indices
     plan = {}
     for name, image in images.items():
         rows = np.asarray(rows_of.get(name, []), int)
-        plan[name] = tiles.plan_points(image, xy[rows], rows, region, measures_tissue)
+        plan[name] = tiles.plan_points(image, xy[rows], rows, region_of.get(name), measures_tissue)
     return plan
 
 
@@ -105,43 +120,48 @@ def predict(
 
     Args:
         images: Files, folders or slides; or one (height, width, 3) array or Pillow image.
-        points: Point files or folders of them; or a table with x and y.
+        points: Point files, label images or folders of them; or a table with x and y.
         mpp: µm per pixel. Needed if a file does not say, and used instead if it does.
         model: `context`, `dual`, or a folder that `train` wrote.
         out: A `.csv`, `.geojson` or `.parquet` file to stream the nuclei to. A stopped run
             with the same `out` continues.
-        summary: A `.csv` file for one row per image.
+        summary: A `.csv` file for one row per image and region.
         overlay: A `.png` or `.jpg` file for a picture of the result.
-        region: QuPath annotations (GeoJSON) to stay inside.
+        region: QuPath annotations (GeoJSON) to stay inside, or a folder with a file for each image.
+            Each class of annotation is counted apart.
         units: `px` or `um`, for a table that does not name its unit.
         scheduler: The address of a Dask scheduler to send the tiles to.
 
     Returns:
-        A row per nucleus, with image, id, x, y, class, p_<class>... and the input's other columns.
-        With `out`, where the nuclei may not fit in memory, one summary row per image instead.
+        A row per nucleus, with image, id, x, y, class, p_<class>..., area_um2 if there are
+        outlines, region if one is given, mpp, model, and the input's other columns.
+        With `out`, where the nuclei may not fit in memory, the summary instead.
 
     Raises:
         InputError: Before any work, if an input or an output cannot be used.
-        IncompleteError: After the rest is finished, if an image or a tile was unreadable.
+        IncompleteError: After the rest is finished, if an image or a tile was unreadable, or
+            an image had no annotations.
     """
     saved = _load_model(model, must_find=points is None)
     destinations = Destinations.of(out, summary, overlay)
     with destinations.claimed(), tempfile.TemporaryDirectory() as scratch:
         # Find the images.
         found = find_images(images)
-        scales = {name: scale_of(name, picture, mpp) for name, picture in found.pictures.items()}
         input_files = list(found.files)
 
-        # Read the region and the points.
-        area, nuclei = None, None
+        # Read the regions and the points.
+        region_of, nuclei = {}, None
         if region is not None:
-            input_files.append(as_path(region, "--region"))
-            files = regions.find_files(input_files[-1], found)
-            (area,) = regions.read_regions(files, found, input_files[-1]).values()
+            source = as_path(region, "--region")
+            files = regions.find_files(source, found)
+            input_files += [file for own in files.values() for file in own]
+            region_of = regions.read_regions(files, found, source)
+            found = regions.only_annotated(found, region_of, source)
+        scales = {name: scale_of(name, picture, mpp) for name, picture in found.pictures.items()}
         if points is not None:
             tables = read_tables(points)
             input_files += [table.path for table in tables if table.path]
-            nuclei = _inside(read_nuclei(tables, found, scales, units), area)
+            nuclei = _inside(read_nuclei(tables, found, scales, units), region_of)
             del tables  # which may take gigabytes
         destinations.check(list(found.aliases), input_files)
         log.info("Model %s is for %s. Research use only.", model, saved.card["tissue"])
@@ -151,13 +171,13 @@ def predict(
             name: ScaledImage.for_model(picture, scales[name], saved.card["mpp"])
             for name, picture in found.pictures.items()
         }
-        plan = _plan(scaled, nuclei, area, measures_tissue=summary is not None)
+        plan = _plan(scaled, nuclei, region_of, measures_tissue=summary is not None)
 
         # Analyse each tile. Pixels in memory have no name by which a later run could know them.
         folder = Path(scratch)
         if destinations.nuclei and found.files:
             folder = destinations.nuclei.with_name(f".{destinations.nuclei.name}.tiles")
-        cache = TileCache(folder, ModelReference.to(model, saved), area)
+        cache = TileCache(folder, ModelReference.to(model, saved))
         unreadable = cache.fill([tile for planned in plan.values() for tile in planned], scheduler)
         finished, failures = _finished(plan, unreadable)
         failures = found.failures | failures
@@ -165,10 +185,24 @@ def predict(
             raise InputError("\n".join(failures.values()))
 
         # Write.
-        predictions = Predictions(saved.classes, finished, cache.result, nuclei, failures)
-        destinations.write(predictions, scaled)
+        has_outlines = (
+            saved.outlines_nuclei if nuclei is None else nuclei.table.outline.notna().any()
+        )
+        predictions = Predictions(
+            model=_model_label(saved),
+            classes=saved.classes,
+            scaled=scaled,
+            regions=region_of,
+            tiles=finished,
+            result_of=cache.result,
+            given=nuclei,
+            has_outlines=bool(has_outlines),
+            failures=failures,
+        )
+        counts = summarise(predictions)
+        destinations.write(predictions, counts)
         destinations.remove_stale(predictions, input_files)
-        table = predictions.summary if out else pd.concat(predictions.tables(), ignore_index=True)
+        table = counts if out else pd.concat(predictions.tables(), ignore_index=True)
         if failures:
             raise IncompleteError("\n".join(failures.values()), table)
         cache.clear()

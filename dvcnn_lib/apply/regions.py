@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 
 from dvcnn_lib.apply.formats import readers
+from dvcnn_lib.apply.formats.geojson import read_outlines
 from dvcnn_lib.apply.formats.picture import Picture
 from dvcnn_lib.apply.formats.text import read_text, readable
 from dvcnn_lib.apply.images import ImageSet
@@ -53,8 +55,6 @@ def membership(region: Region, xy: np.ndarray) -> np.ndarray:
     """(..., parts) bool: the part that each of the (..., 2) points lies in, if any."""
     if region is None:
         return np.ones((*xy.shape[:-1], 1), bool)
-    import shapely
-
     areas = list(region.areas.values())
     shapely.prepare(areas)
     is_in = np.stack([shapely.intersects_xy(area, xy[..., 0], xy[..., 1]) for area in areas], -1)
@@ -70,8 +70,6 @@ def touches(region: Region, start: np.ndarray, stop: np.ndarray) -> bool:
     """Whether `region` reaches into the rectangle between two corners."""
     if region is None:
         return True
-    import shapely
-
     return bool(shapely.intersects(list(region.areas.values()), shapely.box(*start, *stop)).any())
 
 
@@ -82,8 +80,6 @@ def is_ignored(class_name: str) -> bool:
 
 def _without_overlaps(annotations: list[Annotation], image: str) -> dict[str, Geometry]:
     """The area of each class, less what smaller annotations of other classes cover."""
-    import shapely
-
     smallest_first = sorted(annotations, key=lambda annotation: (annotation[1].area, annotation[0]))
     labels, outlines = zip(*smallest_first, strict=True)
     tree = shapely.STRtree(outlines)
@@ -107,8 +103,6 @@ def _without_overlaps(annotations: list[Annotation], image: str) -> dict[str, Ge
 
 
 def _read_annotations(files: list[Path]) -> list[Annotation]:
-    from dvcnn_lib.apply.formats.geojson import read_outlines
-
     annotations = []
     left_out = LeftOut()
     for file in files:
@@ -122,8 +116,6 @@ def _read_annotations(files: list[Path]) -> list[Annotation]:
 
 def _parts(annotations: list[Annotation], name: str, picture: Picture, source: Path) -> Parts:
     """All that is outlined, less what is marked to be ignored."""
-    import shapely
-
     whole = shapely.box(*-picture.origin, *(picture.size - picture.origin))  # as QuPath counts
     wanted = [(label, outline) for label, outline in annotations if not is_ignored(label)]
     if not shapely.intersects(whole, [outline for _, outline in wanted or annotations]).any():

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import shapely
 from scipy.spatial import KDTree
 
+from dvcnn_lib.apply.formats.geojson import outline_of
 from dvcnn_lib.apply.formats.points import CLICKED, DETECTED
 
 SAME_PLACE_PX = 1.0  # two files may round one position differently
@@ -40,12 +42,11 @@ def _containing_outline(earlier: pd.DataFrame, xy: np.ndarray, origin: np.ndarra
     outlined = np.flatnonzero(earlier.has_outline)
     if not len(outlined):
         return found
-    import shapely
-
-    from dvcnn_lib.apply.formats.geojson import outline_of
-
-    tree = shapely.STRtree([outline_of(text) for text in earlier.feature.iloc[outlined]])
-    point, cell = tree.query(shapely.points(xy - origin), predicate="intersects")
+    cells = earlier.outline.to_numpy(copy=True)
+    for row in np.flatnonzero(earlier.feature.str.contains("nucleusGeometry", regex=False)):
+        whole_cell = outline_of(earlier.feature.iloc[row])
+        cells[row] = shapely.transform(whole_cell, lambda corners: corners + origin)
+    point, cell = shapely.STRtree(cells[outlined]).query(shapely.points(xy), predicate="intersects")
     centres = earlier[["x", "y"]].to_numpy()[outlined[cell]]
     nearest_last = np.argsort(-np.hypot(*(xy[point] - centres).T))
     found[point[nearest_last]] = outlined[cell[nearest_last]]
@@ -76,15 +77,15 @@ def first_rows(nuclei: pd.DataFrame, origins: dict[str, np.ndarray]) -> np.ndarr
     """For each row, the number of the row that stands for its nucleus. Mostly that is itself.
 
     Args:
-        nuclei: Numbered from 0, with image, id, has_id, x, y, kind, feature, and `layer`: a number
-            for each set of rows that were marked together, such as a file's cells or its clicks.
+        nuclei: Numbered from 0, with image, id, has_id, x, y, kind, outline, feature, and `layer`:
+            a number for each set of rows that were marked together, such as a file's clicks.
         origins: QuPath's for each image, from which the features count.
     """
     first = _copies_within_tables(nuclei)
     if nuclei.layer.nunique() < 2:
         return first
     distinct = nuclei[(first == nuclei.index) & nuclei.x.notna()]
-    distinct = distinct.assign(has_outline=distinct.feature.str.contains('Polygon"', regex=False))
+    distinct = distinct.assign(has_outline=distinct.outline.notna())
     for image, rows in distinct.groupby("image"):
         layers = [layer for _, layer in rows.groupby("layer")]
         layers.sort(key=lambda layer: ((layer.kind == CLICKED).all(), not layer.has_outline.any()))

@@ -139,12 +139,22 @@ def _likely_cause(batch: Batch, xy: np.ndarray, unit: Unit) -> str:
     return "They may belong to another image, or to another resolution of this one"
 
 
+def converted(batch: Batch, unit: Unit) -> np.ndarray:
+    """The batch's (N, 2) positions in our coordinates."""
+    table, canvas = batch.table, batch.canvas
+    xy = _as_microns(batch) if unit == "um" else batch.xy * zoom(table, canvas)
+    return xy + canvas.origin if table.tool == "qupath" else xy
+
+
 def to_pixels(batch: Batch, unit: Unit) -> np.ndarray:
     """(N, 2) positions in our coordinates, checked to lie on their image."""
     table, canvas = batch.table, batch.canvas
-    xy = _as_microns(batch) if unit == "um" else batch.xy * zoom(table, canvas)
-    if table.tool == "qupath":
-        xy = xy + canvas.origin
+    if table.image_size and canvas.picture and table.image_size != canvas.picture.size:
+        raise InputError(
+            "The label image {} has {:,} x {:,} px, but {} has {:,} x {:,}. Save it at the image's "
+            "full size.".format(table.source, *table.image_size, canvas.name, *canvas.picture.size)
+        )
+    xy = converted(batch, unit)
     outside = canvas.count_outside(xy)
     if outside and canvas.picture:
         width, height = canvas.picture.size

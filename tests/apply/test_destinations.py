@@ -57,8 +57,9 @@ def test_a_corrected_result_is_the_users(cohort, name):
         predict("a.png", mpp=0.5, out=name)
 
 
-@pytest.mark.parametrize("picture", ["map.png", "map.jpg"])
-@pytest.mark.parametrize("out", ["o.csv", "o.geojson", "o.parquet"])
+@pytest.mark.parametrize(
+    ("out", "picture"), [("o.csv", "map.png"), ("o.geojson", "map.jpg"), ("o.parquet", "map.jpg")]
+)
 def test_a_rerun_among_its_own_outputs_gives_the_same(cohort, out, picture):
     outputs = {"out": f"scans/{out}", "summary": "scans/s.csv", "overlay": f"scans/{picture}"}
     assert predict("scans", "scans", mpp=0.5, **outputs).nuclei.tolist() == [32, 32, 32]

@@ -61,6 +61,8 @@ def test_ids_order_and_columns_come_back(files, tmp_path):
         "y",
         "class",
         *SCORES,
+        "mpp",
+        "model",
         "input_class",
         "input_p_others",
         "note",
@@ -91,7 +93,8 @@ def test_geojson_keeps_outlines_and_suits_qupath(files, tmp_path):
     predict(files[0], tmp_path / "in.geojson", mpp=0.5, out=tmp_path / "o.geojson")
     first, crossed = json.loads((tmp_path / "o.geojson").read_text())["features"]
     assert (first["id"], first["geometry"]) == (given[0]["id"], given[0]["geometry"])
-    assert list(first["properties"]["measurements"]) == ["Area", *SCORES]
+    assert list(first["properties"]["measurements"]) == ["Area", *SCORES, "area_um2"]
+    assert first["properties"]["measurements"]["area_um2"] == 12.5
     assert len(first["properties"]["classification"]["color"]) == 3
     assert shape(crossed["geometry"]).is_valid
 

@@ -1,35 +1,71 @@
 """Writing nuclei as QuPath's detections."""
 
 import json
-import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
 from PIL import ImageColor
 from shapely.geometry import mapping, shape
 
-from dvcnn_lib.apply.formats.geojson import GEOMETRY_KEYS, Json, measurements, repaired
-from dvcnn_lib.apply.formats.tables import RESULT_COLUMNS
+from dvcnn_lib.apply.formats import ids, outlines
+from dvcnn_lib.apply.formats.geojson import CENTRE, GEOMETRY_KEYS, Json, measurements, repaired
+from dvcnn_lib.apply.formats.tables import AREA, GEOMETRY, REGION, RESULT_COLUMNS, RUN_COLUMNS
 from dvcnn_lib.data.colours import colours
 
 #: Properties of a given feature that ours replace.
-REPLACED = ("object_type", "color", "colorRGB", "measurements", "metadata")
+REPLACED = ("object_type", "color", "colorRGB", "measurements", "metadata", CENTRE)
+GIVEN_DECIMALS = 6  # of a position that the user gave
+
+
+def _joined(*parts: str | pa.Array) -> pa.Array:
+    """Each row's text, from texts that all the rows share and arrays with a value for each."""
+    return pc.binary_join_element_wise(*(pc.cast(part, pa.string()) for part in parts), "")
+
+
+def _quoted(column: pd.Series) -> pa.Array:
+    """Each text of a column that has few different ones, as JSON."""
+    numbers, texts = pd.factorize(column)
+    return pa.array([json.dumps(text) for text in texts], pa.string()).take(numbers)
+
+
+def _pairs(xy: np.ndarray) -> pa.Array:
+    return _joined("[", pa.array(xy[:, 0]), ",", pa.array(xy[:, 1]), "]")
+
+
+def _geometry_texts(geometries: np.ndarray, origin: np.ndarray) -> pa.Array:
+    """Each geometry as JSON, counted from `origin`. Shapely alone takes several times as long."""
+
+    def shifted(xy: np.ndarray) -> np.ndarray:
+        return np.asarray((xy - origin).round(GIVEN_DECIMALS))
+
+    counts = shapely.get_num_coordinates(geometries)
+    corners = _pairs(shifted(shapely.get_coordinates(geometries)))
+    lists = pc.binary_join(pa.ListArray.from_arrays(np.append(0, counts.cumsum()), corners), ",")
+    kinds = shapely.get_type_id(geometries)
+    is_point = kinds == shapely.GeometryType.POINT
+    texts = pc.if_else(
+        is_point,
+        _joined('{"type": "Point", "coordinates": ', lists, "}"),
+        _joined('{"type": "Polygon", "coordinates": [[', lists, "]]}"),
+    )
+
+    has_several_rings = kinds == shapely.GeometryType.MULTIPOLYGON
+    has_several_rings |= shapely.get_num_interior_rings(geometries) > 0
+    others = shapely.to_geojson(shapely.transform(geometries[has_several_rings], shifted))
+    return pc.replace_with_mask(texts, has_several_rings, pa.array(others, pa.string()))
 
 
 def _without_nulls(values: Json) -> Json:
     """QuPath rejects a whole file for one null."""
     return {name: value for name, value in values.items() if value is not None}
-
-
-def _uuid(image: str, identity: str) -> str:
-    """The id itself if it is a UUID, as QuPath demands, and else one made from it."""
-    try:
-        return str(uuid.UUID(identity))
-    except ValueError:
-        return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{image}/{identity}"))
 
 
 def _given_feature(text: str) -> Json:
@@ -43,14 +79,14 @@ def _given_feature(text: str) -> Json:
     return item
 
 
-def _properties(item: Json, classification: Json, probabilities: Json, own: Json) -> Json:
+def _properties(item: Json, computed: Json, measured: Json, own: Json) -> Json:
     """`own` has the user's id and columns. Without any, there is no `metadata` to upset 0.5."""
     given = _without_nulls(item.get("properties", {}))
     properties = {name: value for name, value in given.items() if name not in REPLACED}
     kept = {
         name: value
         for name, value in _without_nulls(measurements(given)).items()
-        if name not in probabilities
+        if name not in measured
     }
     metadata = {
         name: str(value)
@@ -58,8 +94,8 @@ def _properties(item: Json, classification: Json, probabilities: Json, own: Json
         if not _is_blank(value) and name not in properties and name not in kept
     }
     properties["objectType"] = "cell" if "nucleusGeometry" in item else "detection"
-    properties["classification"] = classification
-    properties["measurements"] = kept | probabilities
+    properties |= computed
+    properties["measurements"] = kept | measured
     if metadata:
         properties["metadata"] = metadata
     return properties
@@ -74,36 +110,79 @@ def _records(table: pd.DataFrame) -> Iterator[Json]:
         yield dict(zip(table.columns, values, strict=True))
 
 
-def features(
-    tables: Iterable[pd.DataFrame],
-    given: pd.DataFrame | None,
-    classes: list[str],
-    origin: np.ndarray,
-) -> Iterator[str]:
-    """Each row of one image's prediction tables, as the text of a feature.
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Turns the prediction tables of one image into the text of a feature for each row."""
 
-    `given` has the `feature` and `has_id` of given nuclei, by the tables' index. `origin` is
-    QuPath's, in our coordinates.
-    """
-    rgb = {name: ImageColor.getrgb(colour) for name, colour in colours(classes).items()}
-    left, top = origin.tolist()
-    uses: Counter[str] = Counter()  # QuPath needs unique ids, and users' may repeat
-    for table in tables:
-        texts = [""] * len(table) if given is None else given.feature[table.index].tolist()
-        have_ids = [False] * len(table) if given is None else given.has_id[table.index].tolist()
-        for row, text, has_id in zip(_records(table), texts, have_ids, strict=True):
-            image, identity, x, y, name = (row.pop(column) for column in RESULT_COLUMNS)
-            probabilities = {f"p_{label}": row.pop(f"p_{label}") for label in classes}
-            point = {"type": "Point", "coordinates": [round(x - left, 6), round(y - top, 6)]}
-            item: Json = _given_feature(text) if text else {"geometry": point}
+    image: str
+    origin: np.ndarray  # QuPath's, in our coordinates
+    classes: list[str]
+    has_areas: bool  # whether the column of that name is ours, and not the user's
+    has_regions: bool  # likewise
 
-            identity = unique = str(identity)
-            if given is not None:
+    @cached_property
+    def _classifications(self) -> dict[str, Json]:
+        palette = colours(self.classes)
+        return {name: {"name": name, "color": ImageColor.getrgb(palette[name])} for name in palette}
+
+    @property
+    def _measured(self) -> list[str]:
+        """The columns that become measurements."""
+        return [f"p_{name}" for name in self.classes] + ([AREA] if self.has_areas else [])
+
+    def _centres(self, table: pd.DataFrame) -> np.ndarray:
+        return np.asarray((table[["x", "y"]].to_numpy(float) - self.origin).round(GIVEN_DECIMALS))
+
+    def _geometries(self, table: pd.DataFrame) -> pa.Array:
+        xy = table[["x", "y"]].to_numpy(float)
+        return _geometry_texts(outlines.or_points(table[GEOMETRY].to_numpy(), xy), self.origin)
+
+    def found(self, table: pd.DataFrame) -> list[str]:
+        """Of nuclei that we found. There may be millions, so each step takes a whole column."""
+        number = pc.utf8_lpad(pa.array(table.id.to_numpy()).cast(pa.string()), ids.DIGITS, "0")
+        classifications = pa.array([json.dumps(value) for value in self._classifications.values()])
+        classification = classifications.take(pd.Index(self.classes).get_indexer(table["class"]))
+
+        parts = ['{"type": "Feature", "id": "', ids.prefix(self.image), number]
+        parts += ['", "geometry": ', self._geometries(table)]
+        parts += [', "properties": {"objectType": "detection", "classification": ', classification]
+        if self.has_areas:
+            parts += [f', "{CENTRE}": ', _pairs(self._centres(table))]
+        if self.has_regions:
+            parts += [f', "{REGION}": ', _quoted(table[REGION])]
+        before = ', "measurements": {'
+        for name in self._measured:
+            parts += [f"{before}{json.dumps(name)}: ", pa.array(table[name].to_numpy())]
+            before = ", "
+        return list(_joined(*parts, "}}}").to_pylist())
+
+    def given(self, tables: Iterable[pd.DataFrame], given: pd.DataFrame) -> Iterator[str]:
+        """Of the user's nuclei, whose `feature` and `has_id` are in `given` by the same index."""
+        uses: Counter[str] = Counter()  # QuPath needs unique ids, and users' may repeat
+        for table in tables:
+            known = given.loc[table.index, ["feature", "has_id"]].assign(
+                geometry=self._geometries(table).to_pylist(), centre=self._centres(table).tolist()
+            )
+            rows = _records(table.drop(columns=[GEOMETRY, *RUN_COLUMNS]))
+            for row, source in zip(rows, _records(known), strict=True):
+                identity = str(row["id"])
                 uses[identity] += 1
                 unique = identity if uses[identity] == 1 else f"{identity}/{uses[identity]}"
-            item["type"] = "Feature"
-            item["id"] = _uuid(image, unique)
-            own = {"id": identity} | row if has_id and identity != item["id"] else row
-            classification = {"name": name, "color": rgb[name]}
-            item["properties"] = _properties(item, classification, probabilities, own)
-            yield json.dumps(item)
+                yield json.dumps(self._feature(row, source, ids.to_uuid(self.image, unique)))
+
+    def _feature(self, row: Json, source: Json, uuid: str) -> Json:
+        text = source["feature"]
+        item = _given_feature(text) if text else {"geometry": json.loads(source["geometry"])}
+        computed = {"classification": self._classifications[row["class"]]}
+        if item["geometry"]["type"] != "Point":
+            computed[CENTRE] = source["centre"]
+        if self.has_regions:
+            computed[REGION] = row.pop(REGION)
+        measured = {name: row.pop(name) for name in self._measured}
+        measured = {name: value for name, value in measured.items() if not np.isnan(value)}
+
+        own = {name: value for name, value in row.items() if name not in RESULT_COLUMNS}
+        if source["has_id"] and uuid not in (row["id"], item.get("id")):
+            own = {"id": row["id"]} | own
+        properties = _properties(item, computed, measured, own)
+        return item | {"type": "Feature", "id": uuid, "properties": properties}

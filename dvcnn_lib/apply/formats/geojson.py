@@ -10,15 +10,16 @@ import pandas as pd
 import shapely
 from shapely.geometry import mapping, shape
 
-from dvcnn_lib.apply.formats import hovernet
+from dvcnn_lib.apply.formats import hovernet, ids, outlines
 from dvcnn_lib.apply.formats.points import (
     CLICKED,
     DETECTED,
+    MAX_NUCLEUS_PX,
     PointTable,
     check_length,
     check_positions,
 )
-from dvcnn_lib.apply.formats.tables import as_text
+from dvcnn_lib.apply.formats.tables import AREA, as_text
 from dvcnn_lib.errors import InputError
 
 Json = dict[str, Any]
@@ -34,7 +35,7 @@ QUPATH_PROPERTIES = {
     "colorRGB",
     "isLocked",
 }
-MAX_NUCLEUS_PX = 256  # 64 µm at 40x. An annotation that is wider than this is a region
+CENTRE = "centre"  # our property for a nucleus's position, which need not be its outline's centroid
 
 # What a feature can be, besides DETECTED and CLICKED. Messages use these words.
 OUTLINED = "regions"  # or nuclei that a person outlined: the rest of the file decides
@@ -52,6 +53,7 @@ class Part(NamedTuple):
     width: float  # the longer side, in pixels
     columns: Json  # id, class and the user's own
     text: str
+    outline: Any = None  # valid, and with an area
 
 
 def measurements(properties: Json) -> Json:
@@ -64,21 +66,8 @@ def measurements(properties: Json) -> Json:
 
 def repaired(outline: Any) -> Any:
     """An outline that does not cross itself. One without an area becomes its middle."""
-    if outline.is_valid:
-        return outline
-    valid = shapely.make_valid(outline, method="structure", keep_collapsed=False)
-    return outline.envelope.centroid if valid.is_empty else valid
-
-
-def moved(feature: str, factor: float, offset: np.ndarray) -> str:
-    """A feature with its outlines scaled, then shifted."""
-    item = json.loads(feature)
-    for key in GEOMETRY_KEYS:
-        if item.get(key):
-            item[key] = mapping(
-                shapely.transform(shape(item[key]), lambda xy: xy * factor + offset)
-            )
-    return json.dumps(item)
+    (valid,) = outlines.repaired(np.array([outline], object))
+    return valid or outline.envelope.centroid
 
 
 def outline_of(feature: str) -> Any:
@@ -99,7 +88,7 @@ def _type_and_id(item: Json, properties: Json) -> tuple[str, str]:
     stated = properties.get("objectType") or properties.get("object_type") or ""
     if identity.startswith("Path") and identity.endswith("Object"):
         return str(stated or identity).lower(), ""
-    return str(stated).lower(), identity
+    return str(stated).lower(), ids.from_uuid(identity)
 
 
 def _columns(properties: Json, identity: str) -> Json:
@@ -108,7 +97,7 @@ def _columns(properties: Json, identity: str) -> Json:
         if name not in QUPATH_PROPERTIES and not isinstance(value, dict | list | None):
             columns[name] = value
     for name, value in measurements(properties).items():
-        if name.startswith("p_"):
+        if name.startswith("p_") or name == AREA:
             columns[name] = value
     for name, value in (properties.get("metadata") or {}).items():
         columns[name] = str(value)
@@ -129,8 +118,19 @@ def _outline_part(outline: Any, is_detected: bool, columns: Json, text: str) -> 
         kind = DETECTED if is_detected else OUTLINED
     if not np.isfinite(shapely.get_coordinates(outline)).all():
         return Part(kind, np.nan, np.nan, 0, columns, text)
-    centre = repaired(outline).centroid
-    return Part(kind, centre.x, centre.y, _width(outline), columns, text)
+    valid = outline if outline.is_valid else repaired(outline)
+    (x, y), *_ = shapely.get_coordinates(valid.centroid).tolist()
+    return Part(kind, x, y, _width(outline), columns, text, valid if valid.area else None)
+
+
+def _at_stated_centre(part: Part, properties: Json) -> Part:
+    """The nucleus at the position that we wrote, unless its outline has been moved off it."""
+    match properties.get(CENTRE):
+        case [float() | int() as x, float() | int() as y] if part.outline is not None:
+            left, top, right, bottom = part.outline.bounds
+            if left <= x <= right and top <= y <= bottom:
+                return part._replace(x=float(x), y=float(y))
+    return part
 
 
 def _parts(item: Json) -> Iterator[Part]:
@@ -156,7 +156,8 @@ def _parts(item: Json) -> Iterator[Part]:
     is_one_nucleus = is_detected and outline.area > 0 and _width(outline) <= MAX_NUCLEUS_PX
     if len(pieces) == 1 or is_one_nucleus:
         whole = pieces[0] if len(pieces) == 1 else outline
-        yield _outline_part(whole, is_detected, columns, json.dumps(item))
+        part = _outline_part(whole, is_detected, columns, json.dumps(item))
+        yield _at_stated_centre(part, properties)
         return
     for number, piece in enumerate(pieces, start=1):
         own_columns = columns | {"id": identity and f"{identity}-{number}"}
@@ -210,8 +211,8 @@ def read_points(text: str, source: str) -> PointTable:
     nuclei = [part for part in parts if _is_nucleus(part, has_marks)]
     left_out = Counter(part.kind for part in parts if not _is_nucleus(part, has_marks))
 
-    records = [(part.x, part.y, part.kind, part.text) for part in nuclei]
-    rows = pd.DataFrame(records, columns=["x", "y", "kind", "feature"])
+    records = [(part.x, part.y, part.kind, part.text, part.outline) for part in nuclei]
+    rows = pd.DataFrame(records, columns=["x", "y", "kind", "feature", "outline"])
     rows["kind"] = rows.kind.replace(OUTLINED, DETECTED)
     columns = pd.DataFrame([part.columns for part in nuclei] or {"id": [], "class": []})
     rows["class"] = columns["class"]

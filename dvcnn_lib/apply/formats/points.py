@@ -11,6 +11,7 @@ import pandas as pd
 from dvcnn_lib.errors import InputError
 
 MAX_ROWS = 10_000_000
+MAX_NUCLEUS_PX = 256  # 64 µm at 40x. An outline that is wider than this is a region
 PIXEL_CENTRE = 0.5  # added to an index that counts from 0
 
 Unit = Literal["px", "um"]
@@ -26,13 +27,14 @@ class PointTable:
     """The nuclei of one file, in its order and its coordinates."""
 
     source: str  # for messages
-    #: x and y, which are NaN if the file has none. Perhaps image, id, class, kind, and feature:
-    #: the nucleus as GeoJSON text.
+    #: x and y, which are NaN if the file has none. Perhaps image, id, class, kind, outline: a
+    #: Shapely geometry or None, and feature: the nucleus as QuPath's GeoJSON text.
     rows: pd.DataFrame
     extras: pd.DataFrame  # the user's other columns, unchanged, row for row
     unit: Unit | None = "px"  # None if the file does not say
     tool: Tool = ""
     magnification: float | None = None  # at which the positions are, if not at full resolution
+    image_size: tuple[int, ...] | None = None  # the width and height of a label image
     left_out: Counter[str] = field(default_factory=Counter)  # what is no nucleus, such as "lines"
     path: Path | None = None
     was_searched_for: bool = False  # found in a folder, and not given by name

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from dvcnn_lib.apply.formats import delimited, tables
+from dvcnn_lib.apply.formats import delimited, label_images, tables
 from dvcnn_lib.apply.formats.points import PointTable, check_length, check_positions
 from dvcnn_lib.apply.formats.text import read_text, readable, zipped_files
 from dvcnn_lib.errors import InputError
@@ -31,6 +31,8 @@ def without_ending(path: Path) -> Path:
     """A point file's path without its endings, which may be its image's."""
     if path.suffix.lower() in (".gz", ".zip"):
         path = path.with_suffix("")
+    if path.suffix.lower() in label_images.ENDINGS:
+        return path.with_suffix("")
     return path.with_suffix("") if path.suffix.lower() in ENDINGS else path
 
 
@@ -70,7 +72,11 @@ def read_points(path: Path) -> PointTable:
     ending = unpacked_name(path).suffix.lower()
     if ending in SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
-    if ending == ".mat":
+    if ending in (".npy", ".npz"):
+        raise InputError(f"{path} is a NumPy file. Save its label image as PNG or TIFF.")
+    if path.suffix.lower() in label_images.ENDINGS:
+        table = label_images.read_points(path)
+    elif ending == ".mat":
         table = _read_matlab(path)
     elif ending == ".parquet":
         table = _read_parquet(path)

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import shapely
 
+from dvcnn_lib.apply.formats import ids, outlines
 from dvcnn_lib.apply.formats.numbers import numbers
 from dvcnn_lib.apply.formats.points import (
     CLICKED,
@@ -18,6 +20,7 @@ from dvcnn_lib.apply.formats.points import (
     Tool,
     Unit,
     check_length,
+    check_positions,
 )
 from dvcnn_lib.errors import InputError
 
@@ -45,6 +48,8 @@ POSITION_COLUMNS = [
 ]
 ROLES = {"image": ("image",), "id": ("id", "object id"), "class": ("class", "classification")}
 RESULT_COLUMNS = ["image", "id", "x", "y", "class"]  # how our own tables start
+AREA, REGION, GEOMETRY = "area_um2", "region", "geometry"  # columns that only some of them have
+RUN_COLUMNS = ["mpp", "model"]  # say how a result was made
 
 #: What ImageJ's Summarize and spreadsheets write below a table, and pandas's name for it.
 STATISTICS = {
@@ -140,14 +145,12 @@ def _role_keys(keys: list[str], is_napari: bool) -> dict[str, str]:
 
 def _shape_centres(vertices: pd.DataFrame, shape_numbers: pd.Series) -> pd.DataFrame:
     """The first row of each of napari's shapes, moved to the shape's centre."""
-    import shapely
-
     shapes = vertices.groupby(shape_numbers.to_numpy(), sort=False)
     xy = vertices[["x", "y"]].to_numpy()
-    outlines = []
+    drawn = []
     for rows in sorted(shapes.indices.values(), key=min):
-        outlines.append((shapely.Polygon if len(rows) > 2 else shapely.MultiPoint)(xy[rows]))
-    x, y = shapely.get_coordinates(shapely.centroid(outlines)).T
+        drawn.append((shapely.Polygon if len(rows) > 2 else shapely.MultiPoint)(xy[rows]))
+    x, y = shapely.get_coordinates(shapely.centroid(drawn)).T
     return shapes.head(1).assign(x=x, y=y)
 
 
@@ -155,6 +158,20 @@ def _without_regions(rows: pd.DataFrame, object_types: pd.Series) -> pd.DataFram
     """QuPath's measurements of all objects list the regions beside the detections."""
     is_detection = as_text(object_types).str.lower().isin(["cell", "detection"])[rows.index]
     return rows[is_detection] if is_detection.any() else rows
+
+
+def _geometries(frame: pd.DataFrame, source: str) -> np.ndarray | None:
+    """The Shapely geometries of a GeoParquet file's table, or of a GeoDataFrame."""
+    if list(frame.columns).count(GEOMETRY) != 1:
+        return None
+    values = frame[GEOMETRY].to_numpy(object, na_value=None)
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {bytes}:
+        try:
+            return np.asarray(shapely.from_wkb(values))
+        except shapely.errors.ShapelyError as error:
+            raise InputError(f"{source} has a geometry that cannot be read ({error}).") from error
+    return values if all(issubclass(kind, shapely.Geometry) for kind in kinds) else None
 
 
 def _unit_and_tool(frame: pd.DataFrame, keys: list[str]) -> tuple[Unit | None, Tool]:
@@ -186,10 +203,18 @@ def read_points(
     if positions:
         rows["x"] = _coordinates(column(positions.x), source, separator)
         rows["y"] = _coordinates(column(positions.y), source, separator)
+    geometries = _geometries(frame, source)
+    if geometries is not None:
+        rows["outline"] = outlines.repaired(geometries)
+    if geometries is not None and not positions:
+        rows[["x", "y"]] = outlines.centres(geometries)
+        check_positions(rows[["x", "y"]].to_numpy(), source)
     left_out = Counter({"rows of totals or means": _count_summary_rows(frame, rows)})
     roles = _role_keys(keys, is_napari)
     for role, key in roles.items():
         rows[role] = column(key) if role == "id" else as_text(column(key))
+    if roles.get("id") == "object id":
+        rows["id"] = as_text(rows.id).map(ids.from_uuid)
     rows = rows.iloc[: len(rows) - left_out.total()]
 
     if is_napari:
@@ -213,6 +238,8 @@ def read_points(
     consumed = {"x", "y", "image", "id"}
     if roles.get("id") == "":
         consumed.add("")
+    if geometries is not None:
+        consumed.add(GEOMETRY)
     extras = frame.loc[rows.index, [key not in consumed for key in keys]]
     rows, extras = rows.reset_index(drop=True), extras.reset_index(drop=True)
     return PointTable(source, rows, extras, unit, tool, left_out=left_out)

@@ -1,15 +1,25 @@
 """Streaming tables of nuclei to CSV, Parquet and GeoJSON, atomically."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
+import shapely
 
+from dvcnn_lib.apply.formats import outlines
 from dvcnn_lib.apply.formats.delimited import FORMULA
+from dvcnn_lib.apply.formats.tables import GEOMETRY
 from dvcnn_lib.files import atomic
 
 SIGNED_NUMBER = r"[+-][\d.,]+([eE][+-]?\d+)?"
-GEOJSON_START = '{"type": "FeatureCollection", "features": ['
+GEOJSON_START = '{"type": "FeatureCollection", '
+GEOJSON_FEATURES = '"features": ['  # ends the first line
+GEOPARQUET = {
+    "version": "1.1.0",
+    "primary_column": GEOMETRY,
+    "columns": {GEOMETRY: {"encoding": "WKB", "geometry_types": [], "crs": None}},  # not on Earth
+}
 
 
 def _escaped(column: pd.Series) -> pd.Series:
@@ -34,14 +44,21 @@ def write_csv(path: Path, tables: Iterable[pd.DataFrame]) -> None:
 
 
 def write_parquet(path: Path, tables: Iterable[pd.DataFrame]) -> None:
-    """Write one or more tables with the same columns as one."""
+    """Write one or more tables with the same columns as one. With outlines, as GeoParquet."""
     import pyarrow as pa
     from pyarrow import parquet
 
     def convert(table: pd.DataFrame) -> pa.Table:
-        text = [name for name in table if pd.api.types.is_string_dtype(table[name].dtype)]
-        table = table.astype(dict.fromkeys(text, "string"))
-        return pa.Table.from_pandas(table, preserve_index=False)
+        plain = table.drop(columns=GEOMETRY, errors="ignore")
+        text = [name for name in plain if pd.api.types.is_string_dtype(plain[name].dtype)]
+        plain = plain.astype(dict.fromkeys(text, "string"))
+        columns = pa.Table.from_pandas(plain, preserve_index=False)
+        if GEOMETRY not in table:
+            return columns
+        geometries = outlines.or_points(table[GEOMETRY].to_numpy(), table[["x", "y"]].to_numpy())
+        columns = columns.append_column(GEOMETRY, pa.array(shapely.to_wkb(geometries), pa.binary()))
+        metadata = columns.schema.metadata | {b"geo": json.dumps(GEOPARQUET)}
+        return columns.replace_schema_metadata(metadata)
 
     converted = map(convert, tables)
     first = next(converted)
@@ -55,10 +72,10 @@ def write_parquet(path: Path, tables: Iterable[pd.DataFrame]) -> None:
             writer.write_table(table.cast(first.schema))
 
 
-def write_geojson(path: Path, features: Iterable[str]) -> None:
-    """Write a FeatureCollection, one feature to a line."""
+def write_geojson(path: Path, features: Iterable[str], mpp: float, model: str) -> None:
+    """Write a FeatureCollection, one feature to a line. Its first line says how it was made."""
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8") as file:
-        file.write(GEOJSON_START)
+        file.write(f'{GEOJSON_START}"mpp": {mpp}, "model": {json.dumps(model)}, {GEOJSON_FEATURES}')
         separator = "\n"
         for feature in features:
             file.write(separator + feature)
