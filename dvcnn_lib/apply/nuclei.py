@@ -121,9 +121,9 @@ def _joined(tables: list[PointTable], batches: list[Batch], unit: Unit | None) -
     table = pd.concat(parts or [empty]).sort_index()
     for name in TEXT_COLUMNS:
         table[name] = table[name].fillna("").astype(str) if name in table else ""
-    table["outline"] = (
-        np.where(table.outline.notna(), table.outline, None) if "outline" in table else None
-    )
+    if "outline" not in table:
+        table["outline"] = None
+    table["outline"] = table.outline.to_numpy(object, na_value=None)
     table["layer"] = 2 * table.pop("source") + (table.kind == CLICKED)
 
     own_columns = [each.extras.set_axis(_distinct(each.extras.columns), axis=1) for each in tables]

@@ -23,7 +23,8 @@ from dvcnn_lib.files import atomic
 
 ENDINGS = (".png", ".jpg", ".jpeg")
 SIGNATURE = "An overlay by dvcnn"  # the file's comment
-JPEG_OPTIONS = {"quality": 90, "subsampling": 0}  # the defaults take the colour out of thin lines
+#: The defaults take the colour out of thin lines.
+JPEG_OPTIONS: dict[str, Any] = {"quality": 90, "subsampling": 0}
 
 LONGEST_PX = 2000  # of a whole image
 FINEST_STEP = 0.5  # a small image is drawn at twice its size

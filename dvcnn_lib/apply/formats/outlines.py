@@ -13,7 +13,8 @@ def repaired(outlines: np.ndarray) -> np.ndarray:
     outlines[is_invalid] = shapely.make_valid(
         outlines[is_invalid], method="structure", keep_collapsed=False
     )
-    return np.where(shapely.area(outlines) > 0, outlines, None)
+    outlines[shapely.area(outlines) == 0] = None
+    return outlines
 
 
 def from_corners(corners: np.ndarray) -> np.ndarray:
