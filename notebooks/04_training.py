@@ -61,10 +61,13 @@ share_heads = None  # False
 plain_head = None  # True
 fusion = None  # mean, or concatenate
 momentum = None  # 0.9
-nuclei_per_crop = None  # 28; this and the next three are for the model `context` alone
+nuclei_per_crop = None  # 28; this and the rest are for `context` and `context-pooled`
 threshold = None  # 0.25
 temperature = None  # 0.8
 balance = None  # 0.5
+stain_sigma = None  # 0.2
+bump_px = None  # 2.8
+cohort_epochs = None  # 0
 
 # %% tags=["remove-cell"]
 # A misspelt parameter or a bad value stops the notebook here, before any training.

@@ -168,7 +168,7 @@ plt.show()
 
 # %% [markdown]
 # The last two cells also wrote `table.tex` and `figure.pdf`. The table goes into a paper with
-# `\input{table}` and needs no package, and a name that ends in `.csv` gives the plain numbers.
+# LaTeX's `\input` and needs no package, and a name that ends in `.csv` gives the plain numbers.
 # Every function in `charts` returns its figure. For a firm comparison, run three seeds and give
 # `compare` the list of their records, or their folder.
 #

@@ -19,6 +19,7 @@ NAMES = {
     "nuinsseg": "NuInsSeg",
     "tnbc": "TNBC",
 }
+TESTED = ("consep", "brca", "monuseg", "tnbc")  # NuInsSeg has no test part
 PARTLY_MARKED = ("brca",)
 STROMAL = {"stromal": ["fibroblast", "others"]}  # the cohorts' third class, in the paper's terms
 

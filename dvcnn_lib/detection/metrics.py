@@ -47,3 +47,20 @@ def resampled(counts: pd.DataFrame) -> dict[str, np.ndarray]:
     table = counts.pivot_table("count", "image", ["label", "predicted"], "sum", fill_value=0)
     cells = table.columns.to_frame(index=False)
     return detection_scores(cells, bootstrap.weights(len(table)) @ table.to_numpy())
+
+
+def count_ratios(counts: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Found nuclei over marked ones in each resample: of all, and of each marked class."""
+    found = counts.pivot_table("count", "image", "predicted", "sum", fill_value=0)
+    marked = counts.pivot_table("count", "image", "label", "sum", fill_value=0)
+    found = found.drop(columns=MISSING, errors="ignore")
+    marked = marked.drop(columns=MISSING, errors="ignore")
+    drawn = bootstrap.weights(len(found))
+
+    def ratio(ours: pd.Series, theirs: pd.Series) -> np.ndarray:
+        return drawn @ ours.to_numpy() / np.maximum(drawn @ theirs.to_numpy(), 1)
+
+    ratios = {"found over marked": ratio(found.sum(axis=1), marked.sum(axis=1))}
+    for name in marked.columns.intersection(found.columns):
+        ratios[f"{name} found over marked"] = ratio(found[name], marked[name])
+    return ratios

@@ -1,16 +1,18 @@
 """Between outlines and label images, in which each nucleus's pixels hold its number."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from skimage.draw import polygon
 
 LEAST_OVERLAP = 0.5  # intersection over union, of two outlines that are one nucleus
 
 
-def match(outlines: np.ndarray, instances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def match(outlines: Iterable[np.ndarray], instances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One-to-one pairs whose intersection is more than half of their union.
 
     Args:
-        outlines: (N, corners, 2) x and y of the found nuclei.
+        outlines: (corners, 2) x and y of each found nucleus.
         instances: (height, width) numbers of the true nuclei, and 0 between them.
 
     Returns:

@@ -50,7 +50,7 @@ def _cells(table: pd.DataFrame) -> pd.DataFrame:
         text[f"Difference from {table.against.iloc[0]}"] = pd.Series(cells, dtype=str)
     if "paper" in table:
         mark = table.paper.dropna().map(lambda figure: f" (the paper: {number(figure)})")
-        text["Model"] += mark.reindex(table.index, fill_value="").astype(str)
+        text["Model"] += mark.astype(str).reindex(table.index, fill_value="")
     return text.fillna("")
 
 

@@ -13,7 +13,7 @@ from dvcnn_lib.data import splits
 from dvcnn_lib.data.crc import CLASSES, Dataset
 from dvcnn_lib.detection import crops, loss, maps, matching, measures, targets, training
 from dvcnn_lib.detection.cohorts import Cohort
-from dvcnn_lib.detection.metrics import resampled
+from dvcnn_lib.detection.metrics import count_ratios, resampled
 from dvcnn_lib.experiments import metrics, records, runner
 from dvcnn_lib.experiments.context_recipe import ContextRecipe
 from dvcnn_lib.experiments.protocol import configure
@@ -164,6 +164,8 @@ def test_detection_counts_pairs_misses_and_false_finds():
     }
     scores = {name: values[0] for name, values in resampled(counts).items()}
     assert scores["detection precision"] == scores["detection recall"] == 0.75
+    ratios = {name: values[0] for name, values in count_ratios(counts).items()}
+    assert ratios == {"found over marked": 1, "epithelial found over marked": 4}
     assert scores["joint F1"] == pytest.approx(0.5 / 3)  # epithelial's F1 is 2 / (1 + 3)
 
 

@@ -20,7 +20,9 @@ def test_a_committed_record_is_a_full_run_of_todays_protocol(record, real):
     todays = configure(config.experiment, config.split, config.model, config.seed)
     assert record.is_of(todays, real.checksum)
     for fold in record.run["curves"]:
-        assert {len(curves["loss"]) for curves in fold.values()} == {config.epochs}
+        for stage, curves in fold.items():
+            epochs = config.context.cohort_epochs if stage == "cohorts" else config.epochs
+            assert len(curves["loss"]) == epochs
     assigned = splits.assign(real.nuclei, config.experiment, config.split)
     held_out = assigned.query("fold >= 0").reset_index()
     columns = ["nucleus", "image", "fold", "label"]
