@@ -1,11 +1,13 @@
 """Running a saved model's ONNX file on a processor, through OpenVINO.
 
-It starts in a fraction of TensorFlow's time, and computes in bfloat16 where the processor has it.
+It starts in a fraction of TensorFlow's time, and computes with 8-bit integers where the file
+allows it. ONNX Runtime runs the same files, but took a third longer.
 """
 
 import logging
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,10 @@ import openvino  # noqa: E402
 
 log = logging.getLogger("dvcnn")
 
+MAP_AXES = 4  # N, H, W and channels
+CHANNELS_FIRST = [0, 3, 1, 2]
+
+Arrays = Sequence[np.ndarray]
 Network = Callable[..., np.ndarray]  # one (N, H, W, 3) uint8 array per input -> float32 output
 
 
@@ -38,24 +44,42 @@ def network_file(saved: store.Saved) -> Path:
     return file
 
 
-def compile_network(saved: store.Saved, precision: str | None = None) -> Network:
-    """The model as a function, for one thread at a time.
-
-    `precision` is `bf16` or `f32`. By default it is the faster one on this processor.
-    """
+def compile_onnx(content: bytes, precision: str | None) -> Callable[[Arrays], Arrays]:
+    """An ONNX file's `content` as a function from all of its inputs to all of its outputs."""
     core = openvino.Core()
-    if precision is None:
-        has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        precision = "bf16" if has_bfloat16 else "f32"
+    model = core.read_model(content)
+    # Moving the channels to the end takes an eighth of the time of `context`. So that step is
+    # undone here, and NumPy does it for nothing.
+    editor = openvino.preprocess.PrePostProcessor(model)
+    for number, output in enumerate(model.outputs):
+        if len(output.partial_shape) == MAP_AXES:
+            editor.output(number).postprocess().convert_layout(CHANNELS_FIRST)
+    options: dict[str, object] = {"ENABLE_CPU_PINNING": False}
+    if precision:
+        options["INFERENCE_PRECISION_HINT"] = precision
+    request = core.compile_model(editor.build(), "CPU", options).create_infer_request()
+    one_at_a_time = threading.Lock()  # a call uses every core
+
+    def run(inputs: Arrays) -> Arrays:
+        contiguous = [np.ascontiguousarray(array) for array in inputs]
+        with one_at_a_time:
+            outputs = request.infer(contiguous, share_inputs=True).to_tuple()
+        return [np.moveaxis(output, 1, -1) for output in outputs]
+
+    return run
+
+
+def compile_network(saved: store.Saved, precision: str | None = None) -> Network:
+    """The model as a function, which several threads may call.
+
+    `precision` is that of the layers that were not saved as integers: `f32` or `bf16`. By default
+    it is `f32` beside integers, and otherwise the faster one on this processor.
+    """
     file = network_file(saved)
     try:
-        model = core.read_model(file)
-    except RuntimeError as error:
+        content = file.read_bytes()
+        has_integers = b"QuantizeLinear" in content
+        run = compile_onnx(content, precision or ("f32" if has_integers else None))
+    except (OSError, RuntimeError) as error:
         raise InputError(f"The model is damaged: {file} is missing or unreadable.") from error
-    options = {"INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
-    request = core.compile_model(model, "CPU", options).create_infer_request()
-
-    def network(*batches: np.ndarray) -> np.ndarray:
-        return request.infer([np.ascontiguousarray(batch) for batch in batches])[0]
-
-    return network
+    return lambda *batches: run(batches)[0]

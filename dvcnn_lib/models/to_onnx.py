@@ -10,13 +10,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.files import atomic
 from dvcnn_lib.models import store
-
-LARGE_KERNEL = 100_000  # weights; kernels this large are nine tenths of `context`
 
 
 def convert(folder: Path, file: Path) -> None:
@@ -30,34 +26,31 @@ def convert(folder: Path, file: Path) -> None:
             raise InputError(f"The model in {folder} could not be exported to ONNX: {reason}")
 
 
-def _store_large_kernels_in_float16(graph: Any) -> None:
-    """Halve the file. Each such kernel is cast back to float32 as the network is loaded."""
-    from onnx import TensorProto, helper, numpy_helper
+def _enlarge(layer: Any, maps: Any) -> Any:
+    import tensorflow as tf
 
-    for tensor in graph.initializer:
-        values = numpy_helper.to_array(tensor)
-        if values.size >= LARGE_KERNEL:
-            stored = f"{tensor.name}/float16"
-            cast = helper.make_node("Cast", [stored], [tensor.name], to=TensorProto.FLOAT)
-            graph.node.insert(0, cast)
-            tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), stored))
+    return tf.image.resize(maps, tf.shape(maps)[1:3] * layer.size, "nearest")
+
+
+def _crop(layer: Any, maps: Any) -> Any:
+    return maps[:, layer.top : layer.top + layer.side, layer.left : layer.left + layer.side]
 
 
 def _export(folder: Path, file: Path) -> None:
     import keras
-    import onnx
 
+    from dvcnn_lib.models.dvcnn import Crop
     from dvcnn_lib.models.export import rebuild
+
+    # The same functions, as one ONNX node each. As written for training, they become many.
+    keras.layers.UpSampling2D.call = _enlarge
+    Crop.call = _crop  # type: ignore[method-assign, assignment]
 
     model = rebuild(store.load(folder))
     pixels = [keras.InputSpec(shape=x.shape, dtype="uint8", name=x.name) for x in model.inputs]
     signature = [pixels] if len(pixels) > 1 else pixels
     model(model.input)  # Keras exports only a called model
     model.export(str(file), format="onnx", verbose=False, input_signature=signature)
-
-    network = onnx.load(file, format="protobuf")
-    _store_large_kernels_in_float16(network.graph)
-    onnx.save(network, file, format="protobuf")
 
 
 if __name__ == "__main__":
