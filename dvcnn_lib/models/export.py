@@ -1,7 +1,7 @@
 """Between a Keras model and a saved one."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from dvcnn_lib.files import atomic, write_json
-from dvcnn_lib.models import context, dvcnn, store, to_onnx
+from dvcnn_lib.models import context, dvcnn, quantise, store, to_onnx
 from dvcnn_lib.models.architecture import Architecture
 
 
@@ -45,11 +45,16 @@ def rebuild(
     return model
 
 
-def save(model: keras.Model, card: dict[str, Any], folder: Path) -> store.Saved:
+def save(
+    model: keras.Model, card: dict[str, Any], folder: Path, calibration: Sequence[np.ndarray] = ()
+) -> store.Saved:
     """Write a trained `context` or `dual` into `folder`, with a card of `store.CARD_FIELDS`.
 
     Kernels are kept in float16, which halves the files. The card arrives last, so a folder with
     a card is whole.
+
+    `calibration` is images of tissue like the training images: (height, width, 3) uint8, at the
+    model's scale. With them the network is saved in 8-bit integers, and without them in float32.
     """
     arrays: dict[str, Any] = {}
     for name, weight in _named_weights(model):
@@ -60,6 +65,8 @@ def save(model: keras.Model, card: dict[str, Any], folder: Path) -> store.Saved:
         np.savez(draft / store.WEIGHTS, **arrays)
         write_json(draft / store.CARD, card | {"format_version": store.FORMAT_VERSION})
         to_onnx.convert(draft, draft / store.NETWORK)
+        if len(calibration):
+            quantise.quantise(draft / store.NETWORK, calibration)
         for name in (store.WEIGHTS, store.NETWORK, store.CARD):
             with atomic(folder / name) as target:
                 target.write_bytes((draft / name).read_bytes())

@@ -4,8 +4,9 @@ The result is in ONNX's own QDQ form: pairs of QuantizeLinear and DequantizeLine
 what may be rounded, and a runtime that knows the form then computes with the integers.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -26,6 +27,14 @@ BATCH_PIXELS = CROP_PX**2
 Batch = Sequence[np.ndarray]  # (N, H, W, 3) uint8 for each of the network's inputs
 
 
+class Rounding(NamedTuple):
+    """How a map is rounded to 256 levels."""
+
+    step: float  # between two levels
+    zero: int  # the level that stands for 0
+    shift: np.ndarray  # (channels,) the mean error that this gives
+
+
 def _batches(graph: GraphProto, images: Sequence[np.ndarray]) -> Iterator[Batch]:
     """Crops from random places, in images that are spread evenly over `images`."""
     sides = [entry.type.tensor_type.shape.dim[1].dim_value or CROP_PX for entry in graph.input]
@@ -33,7 +42,10 @@ def _batches(graph: GraphProto, images: Sequence[np.ndarray]) -> Iterator[Batch]
     for number in np.arange(CALIBRATION_BATCHES) * len(images) // CALIBRATION_BATCHES:
         height, width, _ = images[number].shape
         xy = random.uniform(0, (width, height), (BATCH_PIXELS // max(sides) ** 2, 2))
-        yield [patches.cut(images[number], xy, side) for side in sides]
+        batch = [patches.cut(images[number], xy, side) for side in sides]
+        for crops in batch:
+            crops[0, 0, 0], crops[0, 0, -1] = 0, 255  # so that no colour lies beyond the levels
+        yield batch
 
 
 def _convolutions(graph: GraphProto) -> list[NodeProto]:
@@ -42,32 +54,37 @@ def _convolutions(graph: GraphProto) -> list[NodeProto]:
     return [node for node in convolutions if HEADS.isdisjoint(node.name.split("/"))]
 
 
-def _maps_to_round(graph: GraphProto) -> list[str]:
-    """The convolutions' inputs, each traced back to the node that computed its values."""
-    makers = {output: node for node in graph.node for output in node.output}
-    names = set()
-    for convolution in _convolutions(graph):
-        name = convolution.input[0]
-        while makers[name].op_type in KEEP_VALUES:
-            name = makers[name].input[0]
-        names.add(name)
-    return sorted(names)
+def _origin(graph: GraphProto, name: str) -> str:
+    """The map in which the values of the map `name` were computed."""
+    maker = next(node for node in graph.node if name in node.output)
+    return _origin(graph, maker.input[0]) if maker.op_type in KEEP_VALUES else name
 
 
-def _ranges(network: ModelProto, names: list[str], batches: Iterable[Batch]) -> np.ndarray:
-    """(maps, 2): the lowest and the highest value that each named map takes, or 0."""
+def _calibrate(network: ModelProto, batches: list[Batch]) -> dict[str, Rounding]:
+    """The rounding of each map that a convolution reads. Maps of one origin share their levels."""
+    names = sorted({convolution.input[0] for convolution in _convolutions(network.graph)})
+    origins = np.array([_origin(network.graph, name) for name in names])
     probe = ModelProto()
     probe.CopyFrom(network)
     del probe.graph.output[:]
     probe.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
-    run = runtime.compile_onnx(probe.SerializeToString(), "f32")
+    maps_of = runtime.compile_onnx(probe.SerializeToString())  # each is (N, channels, H, W)
 
-    lowest, highest = np.zeros((2, len(names)))
-    for batch in batches:
-        maps = run(batch)
-        lowest = np.minimum(lowest, [values.min() for values in maps])
-        highest = np.maximum(highest, [values.max() for values in maps])
-    return np.column_stack([lowest, highest])
+    extremes = np.array([[(m.min(), m.max()) for m in maps_of(batch)] for batch in batches])
+    lowest = np.array([extremes[:, origins == origin].min(initial=0) for origin in origins])
+    highest = np.array([extremes[:, origins == origin].max(initial=0) for origin in origins])
+    steps = np.where(highest > lowest, (highest - lowest) / MAP_LEVELS, 1)
+
+    errors = [list(map(_mean_error, maps_of(batch), steps)) for batch in batches]
+    roundings = {}
+    for number, name in enumerate(names):
+        shift = np.mean([of_batch[number] for of_batch in errors], axis=0)
+        roundings[name] = Rounding(steps[number], round(-lowest[number] / steps[number]), shift)
+    return roundings
+
+
+def _mean_error(values: np.ndarray, step: float) -> np.ndarray:
+    return np.mean(np.round(values / step) * step - values, axis=(0, 2, 3))
 
 
 def _constant(graph: GraphProto, name: str, values: np.ndarray) -> str:
@@ -75,30 +92,36 @@ def _constant(graph: GraphProto, name: str, values: np.ndarray) -> str:
     return name
 
 
-def _round_map(graph: GraphProto, name: str, lowest: float, highest: float) -> None:
-    """Let every node that reads the map `name` read it rounded to 256 levels."""
-    step = (highest - lowest) / MAP_LEVELS or 1
+def _round_map(graph: GraphProto, name: str, rounding: Rounding) -> None:
+    """Let every node that reads the map `name` read it rounded."""
     levels = [
-        _constant(graph, f"{name}/step", np.array(step, np.float32)),
-        _constant(graph, f"{name}/zero", np.array(round(-lowest / step), np.uint8)),
+        _constant(graph, f"{name}/step", np.array(rounding.step, np.float32)),
+        _constant(graph, f"{name}/zero", np.array(rounding.zero, np.uint8)),
     ]
     integers, rounded = f"{name}/integers", f"{name}/rounded"
     for node in graph.node:
         node.input[:] = [rounded if source == name else source for source in node.input]
-    after = 1 + next(number for number, node in enumerate(graph.node) if name in node.output)
-    graph.node.insert(after, helper.make_node("QuantizeLinear", [name, *levels], [integers]))
-    graph.node.insert(
-        after + 1, helper.make_node("DequantizeLinear", [integers, *levels], [rounded])
-    )
+    maker = next(number for number, node in enumerate(graph.node) if name in node.output)
+    to_integers = helper.make_node("QuantizeLinear", [name, *levels], [integers])
+    from_integers = helper.make_node("DequantizeLinear", [integers, *levels], [rounded])
+    graph.node.insert(maker + 1, to_integers)
+    graph.node.insert(maker + 2, from_integers)
 
 
-def _round_kernel(graph: GraphProto, tensor: onnx.TensorProto) -> None:
-    """Store an (out, in, height, width) kernel as integers, with a step for each output."""
-    name, kernel = tensor.name, numpy_helper.to_array(tensor)
-    largest = abs(kernel).max(axis=(1, 2, 3))
+def _round_weights(graph: GraphProto, convolution: NodeProto, shift: np.ndarray) -> None:
+    """Give a convolution a kernel of integers, and a bias that undoes the `shift` of its input."""
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    kernel, *bias = (numpy_helper.to_array(constants[name]) for name in convolution.input[1:])
+    rows = kernel.reshape(len(kernel), -1)  # one for each output channel, with its own step
+    largest = abs(rows).max(axis=1)
     steps = np.where(largest > 0, largest / LARGEST_WEIGHT, 1).astype(np.float32)
-    integers = np.round(kernel / steps[:, None, None, None]).astype(np.int8)
-    graph.initializer.remove(tensor)
+    # Rounding running sums passes each weight's error to its neighbour, whose input is similar.
+    sums = np.cumsum(rows / steps[:, None], axis=1, dtype=float)
+    integers = np.diff(sums.round(), prepend=0).reshape(kernel.shape).astype(np.int8)
+    corrected = sum(bias) - kernel.sum(axis=(2, 3)) @ shift
+
+    name = f"{convolution.name}/kernel"
+    convolution.input[1:] = [name, _constant(graph, f"{name}/bias", corrected.astype(np.float32))]
     inputs = [
         _constant(graph, f"{name}/integers", integers),
         _constant(graph, f"{name}/step", steps),
@@ -114,12 +137,14 @@ def quantise(file: Path, images: Sequence[np.ndarray]) -> None:
     """
     network = onnx.load(file)
     graph = network.graph
-    names = _maps_to_round(graph)
-    ranges = _ranges(network, names, _batches(graph, images))
-    for name, (lowest, highest) in zip(names, ranges, strict=True):
-        _round_map(graph, name, lowest, highest)
+    roundings = _calibrate(network, list(_batches(graph, images)))
+    for convolution in _convolutions(graph):
+        _round_weights(graph, convolution, roundings[convolution.input[0]].shift)
+    by_origin = {_origin(graph, name): rounding for name, rounding in roundings.items()}
+    for origin, rounding in by_origin.items():
+        _round_map(graph, origin, rounding)
 
-    kernels = {convolution.input[1] for convolution in _convolutions(graph)}
-    for tensor in [tensor for tensor in graph.initializer if tensor.name in kernels]:
-        _round_kernel(graph, tensor)
+    in_use = {name for node in graph.node for name in node.input}
+    for unused in [tensor for tensor in graph.initializer if tensor.name not in in_use]:
+        graph.initializer.remove(unused)
     onnx.save(network, file)

@@ -24,6 +24,7 @@ import openvino  # noqa: E402
 
 log = logging.getLogger("dvcnn")
 
+OPTIONS = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
 MAP_AXES = 4  # N, H, W and channels
 CHANNELS_FIRST = [0, 3, 1, 2]
 
@@ -44,7 +45,7 @@ def network_file(saved: store.Saved) -> Path:
     return file
 
 
-def compile_onnx(content: bytes, precision: str | None) -> Callable[[Arrays], Arrays]:
+def compile_onnx(content: bytes) -> Callable[[Arrays], Arrays]:
     """An ONNX file's `content` as a function from all of its inputs to all of its outputs."""
     core = openvino.Core()
     model = core.read_model(content)
@@ -54,10 +55,7 @@ def compile_onnx(content: bytes, precision: str | None) -> Callable[[Arrays], Ar
     for number, output in enumerate(model.outputs):
         if len(output.partial_shape) == MAP_AXES:
             editor.output(number).postprocess().convert_layout(CHANNELS_FIRST)
-    options: dict[str, object] = {"ENABLE_CPU_PINNING": False}
-    if precision:
-        options["INFERENCE_PRECISION_HINT"] = precision
-    request = core.compile_model(editor.build(), "CPU", options).create_infer_request()
+    request = core.compile_model(editor.build(), "CPU", OPTIONS).create_infer_request()
     one_at_a_time = threading.Lock()  # a call uses every core
 
     def run(inputs: Arrays) -> Arrays:
@@ -69,17 +67,11 @@ def compile_onnx(content: bytes, precision: str | None) -> Callable[[Arrays], Ar
     return run
 
 
-def compile_network(saved: store.Saved, precision: str | None = None) -> Network:
-    """The model as a function, which several threads may call.
-
-    `precision` is that of the layers that were not saved as integers: `f32` or `bf16`. By default
-    it is `f32` beside integers, and otherwise the faster one on this processor.
-    """
+def compile_network(saved: store.Saved) -> Network:
+    """The model as a function, which several threads may call."""
     file = network_file(saved)
     try:
-        content = file.read_bytes()
-        has_integers = b"QuantizeLinear" in content
-        run = compile_onnx(content, precision or ("f32" if has_integers else None))
+        run = compile_onnx(file.read_bytes())
     except (OSError, RuntimeError) as error:
         raise InputError(f"The model is damaged: {file} is missing or unreadable.") from error
     return lambda *batches: run(batches)[0]

@@ -1,52 +1,81 @@
 """A saved model computes what the Keras one does, in every format that was released."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 
 from dvcnn_lib import InputError
+from dvcnn_lib.data import patches
 from dvcnn_lib.models import export, runtime, store, to_onnx
+from dvcnn_lib.models.architecture import GLOBAL, LOCAL
 from dvcnn_lib.paths import ROOT
 
 LARGE = np.random.default_rng(0).integers(256, size=(4, 36, 36, 3), dtype=np.uint8)
 SMALL = LARGE[:, 5:32, 5:32]
 FORMAT_1 = ROOT / "tests/fixtures/release-0.2.0/model"  # tiny, with random weights
 FORMAT_1_GAVE = np.array([[0.5759, 0.2034, 0.2207], [0.5523, 0.2268, 0.2210]])
+ROUNDING = 0.05  # what 8 bits may cost, as `error` measures it
+
+
+def error(output, expected):
+    return abs(output - expected).mean() / expected.std()
 
 
 def test_format_1_gives_what_it_gave_and_is_left_as_it_is(tmp_path, monkeypatch):
     monkeypatch.setattr(runtime, "user_cache_path", lambda name: tmp_path / name)
     saved = store.load(FORMAT_1)
     inputs = SMALL[:2], LARGE[:2]
-    assert runtime.compile_network(saved, "f32")(*inputs) == pytest.approx(FORMAT_1_GAVE, abs=2e-4)
+    assert runtime.compile_network(saved)(*inputs) == pytest.approx(FORMAT_1_GAVE, abs=2e-4)
     assert np.array(export.rebuild(saved)(inputs)) == pytest.approx(FORMAT_1_GAVE, abs=2e-4)
     assert sorted(file.name for file in FORMAT_1.iterdir()) == ["card.json", "weights.npz"]
 
     monkeypatch.delattr(to_onnx, "convert")  # the second time needs no export
-    assert runtime.compile_network(saved, "f32")(*inputs) == pytest.approx(FORMAT_1_GAVE, abs=2e-4)
+    assert runtime.compile_network(saved)(*inputs) == pytest.approx(FORMAT_1_GAVE, abs=2e-4)
 
 
 @pytest.mark.parametrize("name", store.SHIPPED)
 def test_a_shipped_network_agrees_with_its_weights(name, scene):
     saved = store.load(name)
-    inputs = [scene[0][None]] if saved.finds_nuclei else [SMALL, LARGE]
+    pixels = scene[0]
+    windows = patches.cut(pixels, np.random.default_rng(0).uniform(0, len(pixels), (64, 2)))
+    inputs = [pixels[None]] if saved.finds_nuclei else patches.views(windows, [LOCAL, GLOBAL])
     expected = np.array(export.rebuild(saved)(inputs if len(inputs) > 1 else inputs[0]))
-    assert runtime.compile_network(saved, "f32")(*inputs) == pytest.approx(expected, abs=5e-3)
-    assert all((saved.folder / file).stat().st_size < 10e6 for file in store.FILES)
+    assert error(runtime.compile_network(saved)(*inputs), expected) < ROUNDING
+    assert sum((saved.folder / file).stat().st_size for file in store.FILES) < 10e6
 
 
-def test_saving_loses_nothing(scene, tmp_path):
+def test_saving_keeps_the_weights_and_rounds_the_network_alike_for_every_processor(scene, tmp_path):
     saved = store.load("context")
-    again = export.save(export.rebuild(saved, side=160), saved.card, tmp_path)
+    model, pixels = export.rebuild(saved, side=160), scene[0][None]
+    again = export.save(model, saved.card, tmp_path, calibration=[scene[0]])
     assert sorted(file.name for file in tmp_path.iterdir()) == sorted(store.FILES)
     assert again.weights.keys() == saved.weights.keys()
     assert all((again.weights[key] == saved.weights[key]).all() for key in saved.weights)
-    ours, theirs = (runtime.compile_network(m, "f32")(scene[0][None]) for m in (again, saved))
-    assert ours == pytest.approx(theirs, abs=5e-3)
+    expected = np.array(model(pixels))
+    assert 0 < error(runtime.compile_network(again)(pixels), expected) < ROUNDING
+
+    network = onnx.load(tmp_path / store.NETWORK)
+    onnx.checker.check_model(network, full_check=True)
+    arrays = [onnx.numpy_helper.to_array(tensor) for tensor in network.graph.initializer]
+    kernels = [array for array in arrays if array.ndim == 4]
+    in_float = [kernel for kernel in kernels if kernel.dtype != np.int8]
+    assert len(in_float) == 2 + saved.outlines_nuclei
+    assert max(abs(kernel).max() for kernel in kernels) <= 64  # 2 * 255 * 64 fits in 16 bits
+
+    np.save(tmp_path / "pixels.npy", pixels)
+    code = (
+        "import numpy as np; from dvcnn_lib.models import runtime, store\n"
+        "np.save('out.npy', runtime.compile_network(store.load('.'))(np.load('pixels.npy')))"
+    )
+    held = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=held, check=True)
+    assert error(np.load(tmp_path / "out.npy"), expected) < ROUNDING
 
 
 def test_other_classes_keep_all_but_the_last_layers():
