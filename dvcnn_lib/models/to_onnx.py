@@ -29,7 +29,7 @@ def convert(folder: Path, file: Path) -> None:
 def _enlarge(layer: Any, maps: Any) -> Any:
     import tensorflow as tf
 
-    return tf.image.resize(maps, tf.shape(maps)[1:3] * layer.size, "nearest")
+    return tf.raw_ops.ResizeNearestNeighbor(images=maps, size=tf.shape(maps)[1:3] * layer.size)
 
 
 def _crop(layer: Any, maps: Any) -> Any:
