@@ -14,7 +14,7 @@
 # also a command, and [the guide](../book/using.md) lists every option and file format.
 #
 # A few of the data set's images play the part of yours. The shipped models have trained on them,
-# so **the scores in the demonstration are no test**. The real test is at the end of the page.
+# so **the scores in the demonstration are no test**.
 
 # %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
 # Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:
@@ -82,31 +82,42 @@ print(list(labels.columns))
 # %% tags=["nbval-ignore-output"]
 classified = dvcnn.predict(images, labels, mpp=mpp)
 notebook.show(
-    classified.drop(columns=["x", "y"]).sample(3, random_state=0).round(2).set_index("image")
+    classified.drop(columns=["x", "y", "mpp", "model"])
+    .sample(3, random_state=0)
+    .round(2)
+    .set_index("image")
 )
 
 # %% [markdown]
 # The result has a row for each nucleus, in your order. `class` is the model's answer, and your own
-# column of that name comes back as `input_class`.
+# column of that name comes back as `input_class`. Every row also says which `model` made it, and at
+# what `mpp`. In place of a table, you can give the label images of StarDist, Cellpose or InstanSeg.
 #
 # ## Let the model find the nuclei
 #
-# Without points, the same function finds the nuclei first. We try that on the first image.
+# Without points, the same function finds the nuclei and outlines them. We try that on the first
+# image, and ask for an overlay. Look at one before you trust any count.
+#
+# ```bash
+# dvcnn predict images/img41.png --mpp 0.55 --out img41.csv --overlay img41-overlay.png
+# ```
 
 # %% tags=["nbval-ignore-output"]
 first = classified.image.iloc[0]
 suffixes = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff"}
 example = next(f for f in images.rglob("*") if f.stem == first and f.suffix.lower() in suffixes)
-found = dvcnn.predict(example, mpp=mpp)
-given = classified[classified.image == first]
+found = dvcnn.predict(example, mpp=mpp, overlay=results / "overlay.png")
+sizes = found.groupby("class").area_um2.agg(nuclei="size", median_area_um2="median")
+notebook.show(sizes.round())
 
-# %% tags=["hide-input", "nbval-ignore-output"] mystnb={"image": {"alt": "One image twice: with the given centres classified, and with the nuclei that the model found."}, "figure": {"caption": "The colour of a dot is the predicted class. The model finds most of the given nuclei, and many that have no label."}}
-pixels = np.asarray(Image.open(example).convert("RGB"))
-figure, (left, right) = plt.subplots(1, 2, figsize=(6, 5.4), layout="compressed")
-pictures.tissue(left, pixels, given, "class", f"{len(given)} given")
-pictures.tissue(right, pixels, found, "class", f"{len(found)} found")
+assert my_images or 15 < found.area_um2.median() < 60
+
+# %% tags=["hide-input", "nbval-ignore-output"] mystnb={"image": {"alt": "An image in which each nucleus is outlined in the colour of its class, above a scale bar and a legend."}, "figure": {"caption": "The overlay. Check that each outline holds one nucleus, that few are missed, and that the colours agree with what you see."}}
+figure, axes = plt.subplots(figsize=(6, 7.4), layout="compressed")
+axes.imshow(Image.open(results / "overlay.png"))
+axes.set_axis_off()
 if not my_images:
-    pictures.sign(figure, "Predicted classes", data.synthetic)
+    pictures.sign(figure, "Found nuclei", data.synthetic)
 notebook.show_photo()
 
 # %% [markdown]
@@ -117,8 +128,8 @@ notebook.show_photo()
 # ```
 #
 # Open the image in QuPath and drag the file onto it. Each nucleus becomes a detection with its
-# class, and with its probabilities as measurements. When the nuclei go to a file, the function
-# returns their counts.
+# outline and class, and with its area and probabilities as measurements. When the nuclei go to a
+# file, the function returns their counts.
 
 # %% tags=["nbval-ignore-output"]
 summary = dvcnn.predict(example, mpp=mpp, out=results / f"{first}.geojson")
@@ -170,31 +181,18 @@ print("Shortened run, on the images that were held out:", held_out)
 
 # %% tags=["nbval-ignore-output"]
 again = dvcnn.predict(example, mpp=mpp, model=results / "my-model")
-notebook.show(again.drop(columns=["x", "y"]).sample(3, random_state=0).round(2).set_index("image"))
+notebook.show(
+    again.drop(columns=["x", "y", "mpp", "model"])
+    .sample(3, random_state=0)
+    .round(2)
+    .set_index("image")
+)
 
-assert my_images or list(again.columns[-2:]) == ["p_gland", "p_stroma"]
-
-# %% [markdown]
-# ## How well do the shipped models do elsewhere?
-#
-# On another colon cohort, both classify about four nuclei in five rightly. The default model
-# `context` scores higher than the paper's `dual`, but with so few images that may be chance.
-#
-# The cohort is CoNSeP ([Graham et al. 2019](https://doi.org/10.1016/j.media.2019.101563)), of which
-# we use the 27 training images at 20x. No shipped model was trained on it or chosen by it. Its
-# class `stromal` stands for our `fibroblast` and `others`, whose probabilities we add.
-
-# %% tags=["hide-input"]
-from dvcnn_lib.report import runs
-
-dual = runs.measured("all", "dual", "consep")["unchanged"]
-context = runs.measured("all", "context", "consep")["unchanged"]
-scores = {"dual": str(dual), "context": str(context), "context − dual": str(context - dual)}
-notebook.show(pd.Series(scores, name="Weighted F1 at the given centres").rename_axis("CoNSeP"))
-
-gain = (context - dual).numbers()
-assert gain["low"] < 0 < gain["value"]
+assert my_images or list(again.filter(regex="^p_")) == ["p_gland", "p_stroma"]
 
 # %% [markdown]
-# CoNSeP comes from the same hospital as the training data, and may share patients with it. On
-# another organ, expect the shipped models to fail, and train on your own labels.
+# ## Before you trust the numbers
+#
+# The [model cards](12_model_cards.ipynb) give each shipped model's scores on images that it never
+# saw, and name the tissues on which its classes were tested. For any other tissue or stain, look at
+# overlays, label a few images and score them as above. If the scores are poor, train on those labels.

@@ -34,12 +34,13 @@ MAX_PANELS = 20
 MARGIN_PX = 16  # round a region
 BLOCK_PX = 512  # read at a time
 
-COARSEST_OUTLINE_MPP = 1.0  # µm per drawn pixel. A coarser picture is a map
+COARSEST_OUTLINE_MPP = 0.8  # µm per drawn pixel. A coarser picture is a map
 LINE_UM = 0.5  # the width of an outline
 RING_UM = 4.5  # the radius of the ring round a nucleus that has no outline
 MAP_DOT_UM = 4  # on a map, dots stand for the tissue and may cover it
 MAP_FADING = 0.3  # of the tissue towards white
-BORDER_PX = 2  # the width of a region's border
+MIN_LINE_PX = 2  # the colour of a thinner line cannot be told
+LABEL_OPACITY = 170  # of 255, so that nuclei show through a region's name
 
 
 class Layout(NamedTuple):
@@ -117,7 +118,7 @@ class Panel:
         xy = self._placed(table[["x", "y"]].to_numpy(float))
         is_shown = ((xy >= -MARGIN_PX) & (xy <= np.add(self.area.size, MARGIN_PX))).all(axis=1)
         table, xy = table[is_shown], xy[is_shown]
-        width = max(1, round(LINE_UM / self.mpp))
+        width = max(MIN_LINE_PX, round(LINE_UM / self.mpp))
         for centre, name, outline in zip(xy.tolist(), table["class"], table[GEOMETRY], strict=True):
             if self.is_map:
                 self.pen.circle(centre, max(0.5, MAP_DOT_UM / self.mpp), palette[name])
@@ -128,15 +129,16 @@ class Panel:
 
     def name_region(self, name: str, area: Any, size: int) -> None:
         """Draw a region's border, and write its name at the top left of its largest piece."""
-        self.trace(area, "black", BORDER_PX)
+        self.trace(area, "black", MIN_LINE_PX)
         window = shapely.box(*np.multiply(self.area, self.step))
         pieces = shapely.get_parts(area.intersection(window))
         if shapely.area(pieces).sum() > 0:
             corners = self._placed(shapely.get_coordinates(pieces[shapely.area(pieces).argmax()]))
             label = legend.line(name, size)
             last_place = np.subtract(self.area.size, label.size)
-            left, top = np.minimum(corners[corners.sum(axis=1).argmin()] + BORDER_PX, last_place)
-            self.image.paste(label, (max(0, int(left)), max(0, int(top))))
+            left, top = np.minimum(corners[corners.sum(axis=1).argmin()], last_place)
+            opacity = Image.new("L", label.size, LABEL_OPACITY)
+            self.image.paste(label, (max(0, int(left)), max(0, int(top))), opacity)
 
 
 def draw(

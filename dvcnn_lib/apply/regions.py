@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from dvcnn_lib.apply import ownership
 from dvcnn_lib.apply.formats import readers
 from dvcnn_lib.apply.formats.geojson import read_outlines
 from dvcnn_lib.apply.formats.picture import Picture
@@ -147,7 +148,9 @@ def find_files(path: Path, images: ImageSet) -> dict[str, list[Path]]:
     image_of = match(labels.values(), images.aliases, are_point_files=True)
     files = defaultdict(list)
     for file, label in labels.items():
-        if label in image_of:
+        if ownership.is_result(file):
+            left_out.add(file, "as dvcnn wrote it")
+        elif label in image_of:
             files[image_of[label]].append(file)
         else:
             left_out.add(file, "as it is named after none of the images")

@@ -57,7 +57,7 @@ def _geometry_texts(geometries: np.ndarray, origin: np.ndarray) -> pa.Array:
         _joined('{"type": "Polygon", "coordinates": [[', lists, "]]}"),
     )
 
-    has_several_rings = kinds == shapely.GeometryType.MULTIPOLYGON
+    has_several_rings = ~is_point & (kinds != shapely.GeometryType.POLYGON)
     has_several_rings |= shapely.get_num_interior_rings(geometries) > 0
     others = shapely.to_geojson(shapely.transform(geometries[has_several_rings], shifted))
     return pc.replace_with_mask(texts, has_several_rings, pa.array(others, pa.string()))
