@@ -11,7 +11,7 @@ from PIL import Image
 
 from dvcnn_lib.apply import names, overlay
 from dvcnn_lib.apply.formats import images as image_files
-from dvcnn_lib.apply.formats import plain, readers
+from dvcnn_lib.apply.formats import label_images, plain, readers
 from dvcnn_lib.apply.formats.picture import MPP_RANGE, Picture
 from dvcnn_lib.apply.formats.text import readable
 from dvcnn_lib.apply.search import LeftOut, Paths, as_paths, each_once, files_below, log
@@ -50,6 +50,11 @@ def _is_image(file: Path) -> bool:
     return has_no_ending and not is_index and file.is_file() and image_files.is_dicom(file)
 
 
+def _is_label_image(file: Path) -> bool:
+    """Whether it is the nuclei of another image, as Cellpose writes them beside it."""
+    return bool(label_images.SUFFIX.search(file.stem)) and label_images.is_candidate(file)
+
+
 def _slide_parts(files: list[Path]) -> set[Path]:
     """The files and folders that belong to a slide whose main file is among `files`."""
     indexes = [file for file in files if file.suffix.lower() in image_files.WITH_COMPANIONS]
@@ -71,6 +76,8 @@ def _find_files(paths: list[Path], left_out: LeftOut) -> list[Path]:
     images = []
     for file in files:
         if file in parts or file.parent in parts:
+            continue
+        if file not in named and _is_label_image(file):
             continue
         if overlay.is_signed(file):
             left_out.add(file, "as dvcnn wrote it")

@@ -13,7 +13,7 @@ from dvcnn_lib.data import patches
 from dvcnn_lib.detection import maps
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.models import runtime, store
-from dvcnn_lib.models.architecture import GLOBAL, LOCAL
+from dvcnn_lib.models.architecture import GLOBAL, LOCAL, RAYS
 
 DECIMALS = 4  # of a probability
 EDGE_PX = 0.25  # a found nucleus lies at least this far inside its image
@@ -82,8 +82,8 @@ def _classify_given(
 
 def _find(
     tile: Tile, worth_searching: np.ndarray, saved: store.Saved, network: runtime.Network
-) -> tuple[np.ndarray, np.ndarray]:
-    """The full-resolution positions and the probabilities of the tile's own nuclei."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The full-resolution positions, probabilities and outlines of the tile's own nuclei."""
     image = tile.image
     cell_corners = np.argwhere(worth_searching)[:, ::-1] * maps.GRID + tile.area.start
     area = image.surroundings(cell_corners, maps.REACH)
@@ -96,18 +96,21 @@ def _find(
     column, row = ((scaled - tile.area.start) // maps.GRID).astype(int).T
     xy = scaled * image.step
     counts = worth_searching[row, column] & regions.contains(tile.region, xy)
-    return xy[counts], maps.classify(logits, peaks[counts], saved.card["temperature"])
+    p = maps.classify(logits, peaks[counts], saved.card["temperature"])
+    return xy[counts], p, (maps.outline(logits, peaks[counts]) + area.start) * image.step
 
 
 def _nuclei_of(tile: Tile, saved: store.Saved, network: runtime.Network) -> TileResult:
     survey = tissue.survey(tile) if tile.measures_tissue else None
     xy, p = np.empty((0, 2)), np.empty((0, len(saved.classes)))
+    outlines = np.empty(
+        (len(tile.rows), RAYS if tile.xy is None and saved.outlines_nuclei else 0, 2)
+    )
     if tile.xy is not None and len(tile.xy):
         xy, p = tile.xy, _classify_given(tile, tile.xy, saved, network)
     elif tile.xy is None and survey and survey.worth_searching.any():
-        xy, p = _find(tile, survey.worth_searching, saved, network)
-    tissue_mm2 = np.array([survey.tissue_mm2 if survey else np.nan])
-    outlines = np.empty((len(xy), 0, 2))
+        xy, p, outlines = _find(tile, survey.worth_searching, saved, network)
+    tissue_mm2 = survey.tissue_mm2 if survey else np.full(len(regions.names(tile.region)), np.nan)
     is_usable = np.ones(len(xy), bool)
     return TileResult(xy, p.round(DECIMALS), outlines, is_usable, tissue_mm2, 0 * tissue_mm2)
 

@@ -33,7 +33,7 @@ class Survey(NamedTuple):
     """What a coarse look at a tile shows."""
 
     worth_searching: np.ndarray  # (rows, columns) of cells that may hold a nucleus
-    tissue_mm2: float
+    tissue_mm2: np.ndarray
 
 
 def _cell_colours(tile: Tile) -> np.ndarray:
@@ -57,11 +57,11 @@ def survey(tile: Tile) -> Survey:
     lefts = np.arange(area.left, area.right, GRID)
     tops = np.arange(area.top, area.bottom, GRID)
     centres = (np.stack(np.meshgrid(lefts, tops), axis=-1) + GRID / 2) * image.step
-    is_tissue = STAINED.found_in(cells[1:-1, 1:-1]) & regions.contains(tile.region, centres)
+    is_tissue = STAINED.found_in(cells[1:-1, 1:-1])
     widths = np.minimum(area.right - lefts, GRID)
     heights = np.minimum(area.bottom - tops, GRID)
-    pixels = heights @ is_tissue @ widths
-    pixel_um2 = (image.step * image.mpp).prod()
-    return Survey(
-        np.asarray(with_neighbours.any(axis=(2, 3))), float(pixels * pixel_um2 / UM2_PER_MM2)
+    pixels = np.tensordot(
+        np.outer(heights, widths) * is_tissue, regions.membership(tile.region, centres)
     )
+    pixel_um2 = (image.step * image.mpp).prod()
+    return Survey(np.asarray(with_neighbours.any(axis=(2, 3))), pixels * pixel_um2 / UM2_PER_MM2)

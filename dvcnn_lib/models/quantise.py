@@ -39,10 +39,11 @@ def _batches(graph: GraphProto, images: Sequence[np.ndarray]) -> Iterator[Batch]
     """Crops from random places, in images that are spread evenly over `images`."""
     sides = [entry.type.tensor_type.shape.dim[1].dim_value or CROP_PX for entry in graph.input]
     random = np.random.default_rng(0)
-    for number in np.arange(CALIBRATION_BATCHES) * len(images) // CALIBRATION_BATCHES:
-        height, width, _ = images[number].shape
+    for number in range(CALIBRATION_BATCHES):
+        image = images[number * len(images) // CALIBRATION_BATCHES]
+        height, width, _ = image.shape
         xy = random.uniform(0, (width, height), (BATCH_PIXELS // max(sides) ** 2, 2))
-        batch = [patches.cut(images[number], xy, side) for side in sides]
+        batch = [patches.cut(image, xy, side) for side in sides]
         for crops in batch:
             crops[0, 0, 0], crops[0, 0, -1] = 0, 255  # so that no colour lies beyond the levels
         yield batch

@@ -131,7 +131,7 @@ def test_regions_and_geojson_are_relative_to_the_bounds(slide, tmp_path, monkeyp
     predict(slide, region=tmp_path / "r.geojson", out=tmp_path / "o.geojson")
     expected = everything.query("100 <= x <= 300 and 40 <= y <= 240")[["x", "y"]].to_numpy()
     written = [
-        f["geometry"]["coordinates"]
+        f["properties"].get("centre", f["geometry"]["coordinates"])
         for f in json.loads((tmp_path / "o.geojson").read_text())["features"]
     ]
     assert np.array(written) == pytest.approx(expected - (100, 40))
