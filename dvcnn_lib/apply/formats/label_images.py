@@ -4,6 +4,7 @@ A label image is as large as its picture. 0 is background, and each nucleus has 
 """
 
 import re
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +24,7 @@ SUFFIX = re.compile(
     r"[_.-](cp_masks|instanseg_prediction|stardist|masks?|labels?|instances)$", re.IGNORECASE
 )
 MAX_SHARE_IN_PIECES = 0.5  # of the numbers. With more, they stand for classes or for brightness
+MAX_SHARE_TOO_WIDE = 0.5  # of the labelled pixels, likewise
 MAX_SHARE_OF_EDGES = 0.5  # of the pixels that differ from the one before. A photograph has more
 NOT_LABELS = "its numbers do not stand for one nucleus each"
 
@@ -84,24 +86,33 @@ def _runs(labels: np.ndarray) -> pd.DataFrame:
     return runs[runs.id > 0].sort_values("id", kind="stable")
 
 
-def trace(labels: np.ndarray) -> pd.Series:
-    """The outline of each number of a (height, width) array, along its pixels' edges."""
-    runs = _runs(labels)
+def _without_wide(runs: pd.DataFrame) -> pd.DataFrame:
+    """Without the numbers that are spread too far for a nucleus, such as a clump's."""
     by_id = runs.groupby("id")
-    widths = by_id.right.max() - by_id.left.min()
-    heights = by_id.top.max() + 1 - by_id.top.min()
-    is_too_large = np.maximum(widths, heights) > MAX_NUCLEUS_PX
-    if is_too_large.any():
-        raise InputError(
-            f"{NOT_LABELS}: {is_too_large.idxmax()} is spread over more than {MAX_NUCLEUS_PX} px"
-        )
+    widths = by_id.right.transform("max") - by_id.left.transform("min")
+    heights = by_id.top.transform("max") + 1 - by_id.top.transform("min")
+    is_wide = np.maximum(widths, heights) > MAX_NUCLEUS_PX
+    pixels = runs.right - runs.left
+    if pixels[is_wide].sum() > MAX_SHARE_TOO_WIDE * pixels.sum():
+        number = runs.id[is_wide].iloc[0]
+        raise InputError(f"{NOT_LABELS}: {number} is spread over more than {MAX_NUCLEUS_PX} px")
+    return runs[~is_wide]
 
+
+def trace(labels: np.ndarray) -> tuple[pd.Series, int]:
+    """The outline of each number of a (height, width) array, and how many were too wide for one.
+
+    An outline follows the edges of the pixels, so its area is their count.
+    """
+    all_runs = _runs(labels)
+    runs = _without_wide(all_runs)
+    by_id = runs.groupby("id")
     boxes = np.column_stack([runs.left, runs.top, runs.right, runs.top + 1])
     merged = [shapely.union_all(shapely.box(*boxes[rows].T)) for rows in by_id.indices.values()]
     traced = shapely.simplify(np.array(merged, object), 0)  # without corners on a straight line
     if (shapely.get_num_geometries(traced) > 1).sum() > MAX_SHARE_IN_PIECES * len(traced):
         raise InputError(f"{NOT_LABELS}: most are in several pieces")
-    return pd.Series(traced, widths.index, object)
+    return pd.Series(traced, runs.id.unique(), object), all_runs.id.nunique() - len(traced)
 
 
 def read_points(path: Path) -> PointTable:
@@ -109,7 +120,7 @@ def read_points(path: Path) -> PointTable:
     try:
         with decoding():
             labels = _read_png(path) if path.suffix.lower() == ".png" else _read_tiff(path)
-        traced = trace(labels)
+        traced, wide = trace(labels)
     except InputError as error:
         raise InputError(
             f"Cannot read {path} as a label image: {error}. In a label image, 0 is background and "
@@ -119,4 +130,5 @@ def read_points(path: Path) -> PointTable:
     rows = pd.DataFrame(
         {"id": traced.index, "x": x, "y": y, "outline": traced.to_numpy(), "kind": DETECTED}
     )
-    return PointTable(str(path), rows, rows[[]], image_size=labels.shape[::-1])
+    left_out = Counter({f"objects wider than {MAX_NUCLEUS_PX} px": wide})
+    return PointTable(str(path), rows, rows[[]], image_size=labels.shape[::-1], left_out=left_out)

@@ -87,6 +87,12 @@ def test_other_pictures_are_refused(files, labels, tmp_path, change, message):
         predict(files[0], save(tmp_path / "m.tif", change(labels)), mpp=0.5)
 
 
+def test_a_stray_wide_object_is_left_out(files, labels, tmp_path, caplog):
+    labels[100, [0, 300]] = 7
+    assert predict(files[0], save(tmp_path / "m.png", labels), mpp=0.5).id.tolist() == [3, 200]
+    assert f"wider than 256 px in {tmp_path / 'm.png'} (1)" in caplog.text
+
+
 def test_a_label_image_may_be_empty(files, labels, tmp_path):
     assert predict(files[0], save(tmp_path / "m.png", 0 * labels), mpp=0.5).empty
 
@@ -96,7 +102,7 @@ def test_an_outline_covers_its_pixels_and_no_others(noise):
     labels = np.pad(noise, [(0, 0), (0, 12)]).astype(int)
     labels[:, 10:12], labels[:, 12:14] = 70_000, 9
     rows, columns = np.indices(labels.shape)
-    for number, outline in label_images.trace(labels).items():
+    for number, outline in label_images.trace(labels)[0].items():
         assert outline.is_valid
         assert outline.area == (labels == number).sum()
         assert (shapely.contains_xy(outline, columns + 0.5, rows + 0.5) == (labels == number)).all()
