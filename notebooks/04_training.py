@@ -63,6 +63,7 @@ fusion = None  # mean, or concatenate
 momentum = None  # 0.9
 nuclei_per_crop = None  # 28; this and the rest are for `context` and `context-pooled`
 threshold = None  # 0.25
+peak_cells = None  # 5
 temperature = None  # 0.8
 balance = None  # 0.5
 stain_sigma = None  # 0.2

@@ -11,10 +11,11 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import score_cohorts
 
 from dvcnn_lib.data import crc, sources
-from dvcnn_lib.detection import cohorts
+from dvcnn_lib.detection import cohorts, pooled
 from dvcnn_lib.experiments import folds, records, runner
 from dvcnn_lib.experiments.methods import MODELS
 from dvcnn_lib.experiments.protocol import configure
@@ -23,6 +24,8 @@ from dvcnn_lib.models import export
 from dvcnn_lib.paths import PACKAGE, RESULTS
 
 SHIPS_AS = {"context-pooled": "context", "dual": "dual"}
+READ_OUT = ("threshold", "peak_cells", "temperature")
+CALIBRATION_IMAGES = 20  # of each cohort
 PAPERS_DATA = {
     "mpp": crc.MPP,
     "tissue": "H&E sections of colorectal adenocarcinoma, and is unreliable on other tissue",
@@ -31,6 +34,18 @@ ALL_COHORTS = {
     "mpp": cohorts.MPP,
     "tissue": "H&E sections, and its classes were tested on colon and breast only",
 }
+
+
+def _calibration(model: str, data: crc.Dataset) -> list[np.ndarray]:
+    """Training images, from which the ranges of the 8-bit network are set."""
+    if model != "context-pooled":
+        return list(data.images.values())
+    others = [cohorts.read(name, "train").images for name in pooled.FIRST_SHARES]
+    chosen = []
+    for images in [data.images, *others]:
+        every = list(images.values())
+        chosen += every[:: len(every) // CALIBRATION_IMAGES][:CALIBRATION_IMAGES]
+    return chosen
 
 
 def main() -> None:
@@ -52,15 +67,17 @@ def main() -> None:
         "architecture": asdict(config.architecture),
         "classes": config.classes,
         **(ALL_COHORTS if args.model == "context-pooled" else PAPERS_DATA),
-        "threshold": config.context and config.context.threshold,
-        "temperature": config.context.temperature if config.context else 1.0,
+        "threshold": None,
+        "temperature": 1.0,
         "provenance": {"record": config.folder.as_posix(), "fold": 0, "nuclei": len(data.nuclei)}
         | provenance(),
     }
+    if config.context:
+        card |= {field: getattr(config.context, field) for field in READ_OUT}
     folder = args.out / args.model
     if args.model in SHIPS_AS:
         folder = PACKAGE / "shipped" / SHIPS_AS[args.model]
-    score_cohorts.score(export.save(network, card, folder))
+    score_cohorts.score(export.save(network, card, folder, _calibration(args.model, data)))
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def _with_own_finds(data: Dataset, finder: store.Saved) -> Cohort:
     for scene, given in data.centres.groupby("image"):
         pixels = data.images[str(scene)]
         logits = maps.compute(network, pixels, len(finder.classes))
-        found = maps.find(logits, finder.card["threshold"])
+        found = maps.find(logits, finder.card["threshold"], finder.card["peak_cells"])
         xy = given[["x", "y"]].to_numpy()
         distance, _ = KDTree(found).query(xy)
         centres = np.vstack([found, xy[distance > RADIUS]])

@@ -88,7 +88,7 @@ def _find(
     cell_corners = np.argwhere(worth_searching)[:, ::-1] * maps.GRID + tile.area.start
     area = image.surroundings(cell_corners, maps.REACH)
     logits = maps.compute(network, image.read(area), len(saved.classes))
-    peaks = maps.find(logits, saved.card["threshold"])
+    peaks = maps.find(logits, saved.card["threshold"], saved.card["peak_cells"])
     scaled = np.clip(peaks + area.start, EDGE_PX, image.size - EDGE_PX)
 
     is_on_tile = ((scaled >= tile.area.start) & (scaled < tile.area.stop)).all(axis=1)

@@ -14,7 +14,6 @@ CELL = 2  # pixels per cell of a map
 GRID = 16  # the network's coarsest stride, in pixels
 REACH = 144  # no pixel further away than this changes a nucleus's position or class
 SMOOTHING = (0.25, 0.5, 0.25)  # of the centre map, along each axis
-PEAK_CELLS = 5  # a peak is the highest of a square of cells this wide
 POSITION_STEPS = 128  # per cell; exact in binary, so moving the origin changes no position
 AROUND = np.mgrid[-1:2, -1:2].reshape(2, -1)  # the rows and the columns of 3 x 3 cells
 ANGLES = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
@@ -62,24 +61,27 @@ def _around(maps: Maps, row: np.ndarray, column: np.ndarray) -> tuple[np.ndarray
     return rows, columns
 
 
-def _peaks(heat: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+def _peaks(heat: np.ndarray, threshold: float, side: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows and the columns of the peaks. Of equally high neighbours, the first is the peak."""
-    highest = ndimage.maximum_filter(heat, PEAK_CELLS, mode="constant")
+    highest = ndimage.maximum_filter(heat, side, mode="constant")
     rows, columns = np.nonzero((heat == highest) & (heat > threshold))
 
-    half = PEAK_CELLS // 2
-    squares = np.lib.stride_tricks.sliding_window_view(np.pad(heat, half), (PEAK_CELLS,) * 2)
-    first_highest = squares[rows, columns].reshape(-1, PEAK_CELLS**2).argmax(axis=1)
-    is_first = first_highest == PEAK_CELLS**2 // 2
+    half = side // 2
+    squares = np.lib.stride_tricks.sliding_window_view(np.pad(heat, half), (side,) * 2)
+    first_highest = squares[rows, columns].reshape(-1, side**2).argmax(axis=1)
+    is_first = first_highest == side**2 // 2
     return rows[is_first], columns[is_first]
 
 
-def find(maps: Maps, threshold: float) -> np.ndarray:
-    """(N, 2) x and y in pixels of the centre map's peaks above `threshold`, row by row."""
+def find(maps: Maps, threshold: float, peak_cells: int) -> np.ndarray:
+    """(N, 2) x and y in pixels of the centre map's peaks above `threshold`, row by row.
+
+    A peak is the highest cell in a square of `peak_cells`, which is an odd number.
+    """
     heat = expit(maps.centres)
     heat = ndimage.correlate1d(heat, SMOOTHING, axis=0, mode="nearest")
     heat = ndimage.correlate1d(heat, SMOOTHING, axis=1, mode="nearest")
-    rows, columns = _peaks(heat, threshold)
+    rows, columns = _peaks(heat, threshold, peak_cells)
 
     weights = heat[_around(maps, rows, columns)].astype(float) ** 2
     offset = weights @ AROUND[::-1].T / weights.sum(axis=1, keepdims=True)

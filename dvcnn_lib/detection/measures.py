@@ -27,7 +27,7 @@ def detection(
         labels[own_centres] = labelled.label.to_numpy()[rows]
 
         logits = maps.compute(forward, data.images[str(image)], len(CLASSES))
-        found = maps.find(logits, recipe.threshold)
+        found = maps.find(logits, recipe.threshold, recipe.peak_cells)
         probabilities = maps.classify(logits, found, recipe.temperature)
         predicted = np.take(CLASSES, probabilities.argmax(axis=1))
         tables.append(outcomes(predicted, labels, *match(found, centres)).assign(image=image))

@@ -10,6 +10,7 @@ class ContextRecipe:
     Attributes:
         nuclei_per_crop: An epoch has one crop for this many labelled nuclei.
         threshold: The least height of a peak in the centre map, from 0 to 1.
+        peak_cells: A peak is the highest in a square of this many cells of 2 px: 3 or 5.
         temperature: Divides the class logits.
         balance: Each class's odds are divided by this power of its share of the training nuclei.
         stain_sigma: The deviation, between crops, of the logarithm of the stains' density.
@@ -24,3 +25,4 @@ class ContextRecipe:
     stain_sigma: float = 0.2
     bump_px: float = 2.8
     cohort_epochs: int = 0
+    peak_cells: int = 5

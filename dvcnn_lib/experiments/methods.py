@@ -85,7 +85,10 @@ MODELS = {
     "context": _context(ContextRecipe(temperature=0.8, balance=0.5), cost=0.7),
     "context-unbalanced": _context(ContextRecipe(), cost=0),
     "context-pooled": _pooled(
-        ContextRecipe(threshold=0.3, stain_sigma=0.45, bump_px=2.5, cohort_epochs=90), cost=1.0
+        ContextRecipe(
+            threshold=0.25, peak_cells=3, stain_sigma=0.45, bump_px=2.5, cohort_epochs=90
+        ),
+        cost=1.0,
     ),
     # A reader's: `run` is given its method
     "own": Method(),

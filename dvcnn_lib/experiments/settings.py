@@ -75,6 +75,7 @@ RULES = {
     # Fields of `ContextRecipe`
     "nuclei_per_crop": COUNT,
     "threshold": SHARE,
+    "peak_cells": Rule(lambda value: _is_whole(value, 3) and value in (3, 5), "3 or 5"),
     "temperature": POSITIVE,
     "balance": NUMBER,
     "stain_sigma": NUMBER,

@@ -21,7 +21,9 @@ FILES = (CARD, WEIGHTS, NETWORK)
 
 #: How many outputs each kind of network has for a class, in its layers called `scores`.
 OUTPUTS_PER_CLASS = {"context": 4, "dual": 1}
-INHERITED = ("network", "architecture", "mpp", "threshold")  # by a model trained from another
+#: What a model takes from the one that it is trained from.
+INHERITED = ("network", "architecture", "mpp", "threshold", "peak_cells")
+DEFAULTS = {"peak_cells": 5}  # for a card without the field
 CARD_FIELDS = {
     "network": str,
     "architecture": dict,
@@ -29,6 +31,7 @@ CARD_FIELDS = {
     "mpp": float | int,
     "tissue": str,
     "threshold": float | int | None,
+    "peak_cells": int,
     "temperature": float | int,
     "provenance": dict,
 }
@@ -97,6 +100,8 @@ def _check_card(card: dict[str, Any]) -> None:
             raise ValueError(f"its card's {field} is not a number above 0")
     if card["network"] == "context" and not 0 < (card["threshold"] or 0) < 1:
         raise ValueError("its card's threshold is not between 0 and 1")
+    if card["peak_cells"] not in (3, 5):
+        raise ValueError("its card's peak_cells is not 3 or 5")
     names = {name for name in card["classes"] if isinstance(name, str) and name}
     if len(names) < len(card["classes"]):
         raise ValueError("its card's classes are not distinct names")
@@ -113,7 +118,7 @@ def load(model: str | Path) -> Saved:
     """Read and check `context`, `dual`, or a model folder of this or an earlier release."""
     folder = locate(model)
     try:
-        card = json.loads((folder / CARD).read_text(encoding="utf-8"))
+        card = DEFAULTS | json.loads((folder / CARD).read_text(encoding="utf-8"))
         if card["format_version"] > FORMAT_VERSION:
             raise InputError(f"The model in {folder} is from a newer dvcnn. Upgrade to use it.")
         _check_card(card)

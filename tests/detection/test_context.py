@@ -130,15 +130,21 @@ def test_no_pixel_beyond_the_reach_matters():
 def test_peaks_are_found_between_cells():
     y, x = (np.mgrid[:20, :30] + 0.5) * 2
     heat = 0.9 * np.exp(-((x - 41) ** 2 + (y - 12) ** 2) / 16) + 1e-6
-    found = maps.find(of_centres(heat), 0.25)
+    found = maps.find(of_centres(heat), 0.25, 5)
     assert found == pytest.approx(np.array([[41, 12]]), abs=0.7)
+
+
+def test_a_narrow_square_keeps_two_peaks_4_px_apart():
+    heat = np.full((20, 20), 0.001)
+    heat[9:12, 8], heat[9:12, 10], heat[9:12, 7], heat[9:12, 11] = 0.9, 0.8, 0.5, 0.5
+    assert [len(maps.find(of_centres(heat), 0.25, side)) for side in (3, 5)] == [2, 1]
 
 
 def test_a_flat_top_is_one_nucleus():
     heat = np.full((20, 20), 0.01)
     heat[8:12, 8:12] = 0.9
-    assert len(maps.find(of_centres(heat), 0.25)) == 1
-    assert maps.find(of_centres(heat), 0.95).shape == (0, 2)
+    assert len(maps.find(of_centres(heat), 0.25, 5)) == 1
+    assert maps.find(of_centres(heat), 0.95, 5).shape == (0, 2)
 
 
 def test_detection_counts_pairs_misses_and_false_finds():
