@@ -14,7 +14,7 @@ from dvcnn_lib.report import bootstrap
 from dvcnn_lib.report.score import Score
 
 MIN_IMAGES = 5  # fewer give no interval and no correlation
-MAX_AUC_CELLS = 20_000_000  # nuclei times images, which is what the AUC's interval takes in memory
+MAX_AUC_CELLS = 10_000_000  # nuclei times images, which is what the AUC's interval takes in memory
 
 
 @dataclass(frozen=True, eq=False)
