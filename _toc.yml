@@ -21,6 +21,7 @@ parts:
       - file: notebooks/09_your_images
       - file: notebooks/10_context
       - file: notebooks/11_slide
+      - file: notebooks/14_study
       - file: notebooks/12_model_cards
   - caption: Your own experiments
     chapters:
