@@ -11,6 +11,7 @@ NOTICE = (
     "No data set (DVCNN_DATA): notebook cells that depend on it run on a synthetic stand-in and "
     "are not compared, and tests that need it are skipped."
 )
+COHORTS_NOTICE = "No cohorts (DVCNN_COHORTS): the study chapter runs on a synthetic stand-in."
 
 
 def pytest_configure(config):
@@ -28,6 +29,8 @@ def pytest_collection_modifyitems(items):
 def pytest_terminal_summary(terminalreporter):
     if sources.locate() is None:
         terminalreporter.write_line(NOTICE, yellow=True)
+    if not os.getenv("DVCNN_COHORTS"):
+        terminalreporter.write_line(COHORTS_NOTICE, yellow=True)
 
 
 @pytest.fixture(scope="session")

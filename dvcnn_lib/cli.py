@@ -28,7 +28,7 @@ def _add_inputs(command: argparse.ArgumentParser, points_required: bool) -> None
         action="append",
         required=points_required,
         metavar="FILE",
-        help="nucleus positions: a file or a folder; may be repeated",
+        help="nucleus positions, outlines or label images: a file or a folder; may be repeated",
     )
     _add_scale(command)
 
@@ -78,9 +78,19 @@ def parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="the nuclei, as .csv, .geojson (for QuPath) or .parquet",
     )
-    add("--summary", metavar="FILE", help=".csv with counts and densities for each image")
-    add("--overlay", metavar="FILE", help=".png or .jpg with a coloured dot on each nucleus")
-    add("--region", metavar="FILE", help="QuPath annotations (GeoJSON) to stay inside")
+    add(
+        "--summary", metavar="FILE", help=".csv with counts and densities for each image and region"
+    )
+    add(
+        "--overlay",
+        metavar="FILE",
+        help=".png or .jpg with the nuclei outlined; at full resolution within --region",
+    )
+    add(
+        "--region",
+        metavar="FILE|DIR",
+        help="QuPath annotations (GeoJSON), or a folder of them; each class is counted apart",
+    )
     add("--scheduler", metavar="ADDRESS", help="send the tiles to a Dask cluster")
 
     train = command("train", "train a model on your own labels")

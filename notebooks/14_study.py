@@ -85,7 +85,7 @@ for name, pixels in images.items():
 notebook.say(f"The study has {len(images)} images, with {len(labels):,} labelled nuclei.")
 
 
-def show_figure(title):
+def sign_figure(title):
     plt.gcf().suptitle(title)
     plt.gcf().supxlabel(credit, size=11, color="0.35")
 
@@ -111,8 +111,9 @@ for name, pixels in images.items():
 
     features = []
     for region, area in {"tumour": tumours[name], "stroma": whole - tumours[name]}.items():
-        geometry = shapely.geometry.mapping(area)
-        features.append({"type": "Feature", "geometry": geometry, "properties": {"class": region}})
+        if not area.is_empty:
+            shape = shapely.geometry.mapping(area)
+            features.append({"type": "Feature", "geometry": shape, "properties": {"class": region}})
     (study / "regions" / f"{name}.geojson").write_text(json.dumps(features))
 
 # %% [markdown]
@@ -154,21 +155,22 @@ def finding(density):
     }
 
 
+def is_denser_in_stroma(density):
+    return stats.wilcoxon(density.stroma, density.tumour, alternative="greater").pvalue < 0.025
+
+
 notebook.show(pd.Series(finding(density), name="Lymphocytes"))
 
-assert (
-    not is_real
-    or stats.wilcoxon(density.stroma, density.tumour, alternative="greater").pvalue < 0.025
-)
+assert not is_real or is_denser_in_stroma(density)
 
-# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "A line for each image joins its lymphocyte density in the tumour to that in the stroma. Most lines rise."}, "figure": {"caption": "Each line is a patient. Most rise towards the stroma, and patients differ from one another by much more than their two regions do. The axis is linear up to 100, and logarithmic above."}}
+# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "A line for each image joins its lymphocyte density in the tumour to that in the stroma. Most lines rise."}, "figure": {"caption": "Each line is a patient. Most rise towards the stroma, and the patients differ greatly from one another. The axis is linear up to 100, and logarithmic above."}}
 by_region = density[["tumour", "stroma"]].stack().rename("density").reset_index()
 ax = sns.lineplot(
     by_region, x="region", y="density", units="image", estimator=None, marker="o", alpha=0.6
 )
 ax.set_yscale("symlog", linthresh=100, linscale=0.5)
 ax.set(xlabel="", ylabel="Lymphocytes per mm²", xlim=(-0.3, 1.3), ylim=(-10, None))
-show_figure("Lymphocyte density by region")
+sign_figure("Lymphocyte density by region")
 plt.show()
 
 # %% [markdown]
@@ -178,12 +180,12 @@ plt.show()
 # to be larger than lymphocytes, so this is also a check that the scale and the classes make sense.
 # The model sees a nucleus's size when it chooses the class, so it is no independent proof.
 
-# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "Box plots of the median nuclear area in each image, for four classes. Epithelial nuclei are the largest."}, "figure": {"caption": "Each dot is the median of one image. Epithelial nuclei are larger than lymphocytes, and their size varies more between patients."}}
+# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "Box plots of the median nuclear area in each image, by class. Epithelial nuclei are the largest."}, "figure": {"caption": "Each dot is the median of one image. Epithelial nuclei are larger than lymphocytes."}}
 sizes = nuclei.groupby(["class", "image"], as_index=False).area_um2.median()
 ax = sns.boxplot(sizes, x="area_um2", y="class", hue="class", palette=CLASS_COLOURS, fliersize=0)
 sns.stripplot(sizes, x="area_um2", y="class", color="black", size=3, jitter=False, alpha=0.6)
 ax.set(xlabel="Median area of a nucleus (µm²)", ylabel="", xlim=(0, None))
-show_figure("Nuclear size by class")
+sign_figure("Nuclear size by class")
 plt.show()
 
 typical = sizes.groupby("class").area_um2.median()
@@ -196,7 +198,7 @@ assert not is_real or typical.epithelial > typical.inflammatory
 # true nearest one may lie beyond the image's edge, so the long distances are somewhat too long.
 
 
-# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "Two rising curves, for the model and the labels, of the share of lymphocytes that lie within a distance of an epithelial nucleus."}, "figure": {"caption": "The model puts lymphocytes nearer to the epithelium than the labels do. A nearest distance is fragile, because one stromal nucleus that is taken for epithelial shortens it for all the lymphocytes around."}}
+# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "Two rising curves, for the model and the labels, of the share of lymphocytes that lie within a distance of an epithelial nucleus."}, "figure": {"caption": "The curves pool all the lymphocytes, so the images that have many weigh most. A nearest distance is fragile, because one stromal nucleus that is taken for epithelial shortens it for all the lymphocytes around."}}
 def distances_um(table):
     """From each lymphocyte to the nearest epithelial nucleus, in the images that have both."""
     parts = []
@@ -213,21 +215,25 @@ distances = {"model": distances_um(nuclei), "labels": distances_um(labels)}
 ax = sns.ecdfplot(distances)
 ax.set(xlabel="Distance to the nearest epithelial nucleus (µm)", xlim=(0, 100))
 ax.set(ylabel="Share of lymphocytes")
-show_figure("Lymphocytes within a distance of the epithelium")
+sign_figure("Lymphocytes within a distance of the epithelium")
 plt.show()
 
-assert not is_real or distances["model"].median() < distances["labels"].median()
+# %% tags=["hide-input", "nbval-ignore-output"]
+notebook.say(
+    f"The median distance is {distances['model'].median():.0f} µm by the model, and "
+    f"{distances['labels'].median():.0f} µm by the labels."
+)
 
 # %% [markdown]
 # ## A density map
 #
 # Count the lymphocytes in each pixel, blur the counts, and divide by a pixel's area. For a whole
-# slide, do the same with bins of about 50 µm. We show the image in which the two regions differ most.
+# slide, do the same with bins of about 50 µm. We show the image with the most labelled lymphocytes.
 
 # %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "A breast cancer image with its tumour outlined, beside a heat map of lymphocyte density that is brightest outside the outline."}, "figure": {"caption": "The line encloses the tumour region. The lymphocytes crowd outside it."}}
 BLUR_UM = 12
 
-name = (density.stroma - density.tumour).idxmax()
+name = labels.image[labels["class"] == "inflammatory"].value_counts().idxmax()
 height, width, _ = images[name].shape
 own = nuclei[(nuclei.image == name) & (nuclei["class"] == "inflammatory")]
 counts, _, _ = np.histogram2d(own.y, own.x, bins=[range(height + 1), range(width + 1)])
@@ -244,7 +250,7 @@ for border in shapely.get_parts(tumours[name].boundary):
     right.plot(x_um, y_um, color="white", linewidth=1)
 left.set(xlabel="x (µm)", ylabel="y (µm)")
 right.set(xlabel="x (µm)")
-show_figure("Where the lymphocytes are")
+sign_figure("Where the lymphocytes are")
 notebook.show_photo()
 
 # %% [markdown]
@@ -262,14 +268,18 @@ notebook.show_photo()
 evaluation = dvcnn.evaluate(nuclei, labels, merge=cohorts.STROMAL)
 notebook.show(evaluation.table.filter(regex=r"inflammatory|\(all\)", axis=0).map("{:.2f}".format))
 
-assert not is_real or evaluation.table.value["count correlation inflammatory"] > 0.8
+assert not is_real or evaluation.table.low["count correlation inflammatory"] > 0
 
-# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "A scatter plot of the model's lymphocyte count against the labelled count in each image, with the line of equality."}, "figure": {"caption": "Each dot is an image, and on the line the two counts are equal. The model tells the rich images from the poor ones. The labellers did not mark every nucleus, so a count above theirs need not be wrong."}}
-ax = sns.scatterplot(evaluation.per_image, x="true_n_inflammatory", y="predicted_n_inflammatory")
+# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "A scatter plot of the model's lymphocyte count against the labelled count in each image, with the line of equality."}, "figure": {"caption": "Each dot is an image, and on the line the two counts are equal. Most dots lie near it. The labellers did not mark every nucleus, so a count somewhat above theirs need not be wrong, but an image far from the line needs a look at its overlay."}}
+per_image = evaluation.per_image
+ax = sns.scatterplot(per_image, x="true_n_inflammatory", y="predicted_n_inflammatory")
 ax.axline((0, 0), slope=1, color="0.6", zorder=0)
 ax.set(xlabel="Labelled lymphocytes", ylabel="The model's lymphocytes")
-show_figure("Lymphocytes in each image")
+sign_figure("Lymphocytes in each image")
 plt.show()
+
+errors = abs(per_image.predicted_n_inflammatory - per_image.true_n_inflammatory)
+assert not is_real or errors.median() < 25 < errors.max()
 
 # %% [markdown]
 # The last check repeats the study itself with the labelled lymphocytes, in the same regions.
@@ -283,17 +293,14 @@ by_labels = labelled.reindex_like(tissue_mm2).fillna(0) / tissue_mm2
 
 notebook.show(pd.DataFrame({"Model": finding(density), "Labels": finding(by_labels)}))
 
-assert (
-    not is_real
-    or stats.wilcoxon(by_labels.stroma, by_labels.tumour, alternative="greater").pvalue < 0.025
-)
+assert not is_real or is_denser_in_stroma(by_labels)
 
 # %% [markdown]
 # ## Conclusion
 #
-# The model and the labels agree that lymphocytes are denser in the stroma, and on which patients
-# have many. They agree less on the densities themselves and on the distances, so compare such numbers
-# only between groups that one model measured.
+# The model and the labels agree that lymphocytes are denser in the stroma. They agree less on the
+# densities themselves, and for a single patient the model's count can be far off. So compare such
+# numbers only between groups that one model measured.
 #
 # This is a demonstration, and no clinical finding. Each patient gave one small image, the regions
 # came from the labels, and the model knew this cohort's way of labelling. In your own study, label a

@@ -151,7 +151,7 @@ def _train_and_save(
         **provenance(),
     }
     draft = workshop / "draft"
-    saved = export.save(network, card, draft)
+    saved = export.save(network, card, draft, calibration=list(examples.training.images.values()))
     if saved.finds_nuclei:
         temperature = _temperature(saved, examples.validation)
         write_json(draft / store.CARD, saved.card | {"temperature": temperature})
