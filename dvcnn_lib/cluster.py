@@ -4,7 +4,7 @@ import logging
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -22,14 +22,22 @@ MAX_IN_FLIGHT = 1000  # tasks, which bounds the results that wait in the workers
 
 
 def each(
-    function: Callable[[Task], Result], tasks: Sequence[Task], scheduler: str | None
+    function: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    scheduler: str | None,
+    threads: int = 1,
 ) -> Iterator[tuple[int, Result]]:
     """The number and result of every task, as they finish. A lost worker's tasks run again.
 
-    `scheduler` is the address of a Dask scheduler, or None to work in this process.
+    `scheduler` is the address of a Dask scheduler, or None to work in this process, on so many
+    `threads`.
     """
-    if scheduler is None:
+    if scheduler is None and threads == 1:  # in the caller's own thread, which Ctrl-C can stop
         yield from enumerate(map(function, tasks))
+        return
+    if scheduler is None:
+        with ThreadPoolExecutor(threads) as pool:
+            yield from enumerate(pool.map(function, tasks))
         return
 
     client = _connect(scheduler)

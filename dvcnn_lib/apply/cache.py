@@ -58,7 +58,8 @@ class TileCache:
         """Analyse the tiles that are not done yet. Returns the unreadable ones, with the reason."""
         self._paths = {tile: self.folder / self._name(tile) for tile in tiles}
         to_do = [tile for tile in tiles if not self._has(tile)]
-        outcomes = cluster.each(partial(inference.analyse_tile, model=self.model), to_do, scheduler)
+        analyse = partial(inference.analyse_tile, model=self.model)
+        outcomes = cluster.each(analyse, to_do, scheduler, threads=inference.TILES_AT_ONCE)
         done = len(tiles) - len(to_do)
         progress = tqdm(
             outcomes, total=len(tiles), initial=done, unit="tile", delay=QUIET_SECONDS, smoothing=0

@@ -19,8 +19,11 @@ DECIMALS = 4  # of a probability
 EDGE_PX = 0.25  # a found nucleus lies at least this far inside its image
 BATCH_SIZE = 64
 PATCHES_AT_ONCE = 8192
+TILES_AT_ONCE = 3  # one is being read, one is in the network, and one is being read out
 
-_ONE_AT_A_TIME = threading.Lock()  # the network uses every core, and this bounds a worker's memory
+_IN_PROGRESS = threading.Semaphore(TILES_AT_ONCE)  # bounds the memory of a worker with many threads
+_READING = threading.Lock()  # the readers keep one open picture
+_LOADING = threading.Lock()
 
 
 class ModelReference(NamedTuple):
@@ -72,54 +75,75 @@ def classify(
     return np.concatenate(parts)
 
 
-def _classify_given(
-    tile: Tile, xy: np.ndarray, saved: store.Saved, network: runtime.Network
-) -> np.ndarray:
+def _given(tile: Tile, xy: np.ndarray, saved: store.Saved, network: runtime.Network) -> TileResult:
+    """Classify the full-resolution points `xy`, and measure the tissue if that is wanted."""
     scaled = xy / tile.image.step
-    area = tile.image.surroundings(scaled, maps.REACH if saved.finds_nuclei else patches.WINDOW)
-    return classify(tile.image.read(area), scaled - area.start, saved, network)
+    reach = maps.REACH if saved.finds_nuclei else patches.WINDOW
+    area = tile.image.surroundings(scaled, reach) if len(xy) else None
+    with _READING:
+        seen = tissue.view(tile) if tile.measures_tissue else None
+        pixels = tile.image.read(area) if area else None
+
+    result = _nothing(tile, saved)
+    if area is not None and pixels is not None:
+        p = classify(pixels, scaled - area.start, saved, network).round(DECIMALS)
+        outlines, is_usable = np.empty((len(xy), 0, 2)), np.ones(len(xy), bool)
+        result = result._replace(xy=xy, p=p, outlines=outlines, is_usable=is_usable)
+    if seen is None:
+        return result
+    is_spoilt, tissue_mm2, unusable_mm2 = tissue.survey(tile, seen)
+    is_usable = ~is_spoilt[tissue.cells_at(tile, scaled)]
+    return result._replace(is_usable=is_usable, tissue_mm2=tissue_mm2, unusable_mm2=unusable_mm2)
 
 
-def _find(
-    tile: Tile, worth_searching: np.ndarray, saved: store.Saved, network: runtime.Network
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The full-resolution positions, probabilities and outlines of the tile's own nuclei."""
-    image = tile.image
-    cell_corners = np.argwhere(worth_searching)[:, ::-1] * maps.GRID + tile.area.start
-    area = image.surroundings(cell_corners, maps.REACH)
-    logits = maps.compute(network, image.read(area), len(saved.classes))
-    peaks = maps.find(logits, saved.card["threshold"], saved.card["peak_cells"])
-    scaled = np.clip(peaks + area.start, EDGE_PX, image.size - EDGE_PX)
+def _find(tile: Tile, saved: store.Saved, network: runtime.Network) -> TileResult:
+    """Find the nuclei in the tile's usable tissue."""
+    with _READING:
+        seen = tissue.view(tile)
+    if seen is None:
+        return _nothing(tile, saved)
+    image, start = tile.image, seen.area.start
+    logits = maps.compute(network, seen.pixels, len(saved.classes))
+    is_spoilt, tissue_mm2, unusable_mm2 = tissue.survey(tile, seen)
+    peaks = maps.find(logits, saved.card["threshold"])
 
-    is_on_tile = ((scaled >= tile.area.start) & (scaled < tile.area.stop)).all(axis=1)
-    peaks, scaled = peaks[is_on_tile], scaled[is_on_tile]
-    column, row = ((scaled - tile.area.start) // maps.GRID).astype(int).T
+    scaled = np.clip(peaks + start, EDGE_PX, image.size - EDGE_PX)
     xy = scaled * image.step
-    counts = worth_searching[row, column] & regions.contains(tile.region, xy)
-    p = maps.classify(logits, peaks[counts], saved.card["temperature"])
-    return xy[counts], p, (maps.outline(logits, peaks[counts]) + area.start) * image.step
-
-
-def _nuclei_of(tile: Tile, saved: store.Saved, network: runtime.Network) -> TileResult:
-    survey = tissue.survey(tile) if tile.measures_tissue else None
-    xy, p = np.empty((0, 2)), np.empty((0, len(saved.classes)))
-    outlines = np.empty(
-        (len(tile.rows), RAYS if tile.xy is None and saved.outlines_nuclei else 0, 2)
+    is_on_tile = ((scaled >= tile.area.start) & (scaled < tile.area.stop)).all(axis=1)
+    is_in_tissue = (seen.is_tinted & ~is_spoilt)[tissue.cells_at(tile, scaled)]
+    counts = is_on_tile & is_in_tissue & regions.contains(tile.region, xy)
+    return TileResult(
+        xy=xy[counts],
+        p=maps.classify(logits, peaks[counts], saved.card["temperature"]).round(DECIMALS),
+        outlines=(maps.outline(logits, peaks[counts]) + start) * image.step,
+        is_usable=np.ones(counts.sum(), bool),
+        tissue_mm2=tissue_mm2,
+        unusable_mm2=unusable_mm2,
     )
-    if tile.xy is not None and len(tile.xy):
-        xy, p = tile.xy, _classify_given(tile, tile.xy, saved, network)
-    elif tile.xy is None and survey and survey.worth_searching.any():
-        xy, p, outlines = _find(tile, survey.worth_searching, saved, network)
-    tissue_mm2 = survey.tissue_mm2 if survey else np.full(len(regions.names(tile.region)), np.nan)
-    is_usable = np.ones(len(xy), bool)
-    return TileResult(xy, p.round(DECIMALS), outlines, is_usable, tissue_mm2, 0 * tissue_mm2)
+
+
+def _nothing(tile: Tile, saved: store.Saved) -> TileResult:
+    """What a tile of plain glass gives."""
+    corners = RAYS if tile.xy is None and saved.outlines_nuclei else 0
+    no_area = np.full(len(regions.names(tile.region)), 0.0 if tile.measures_tissue else np.nan)
+    return TileResult(
+        xy=np.empty((0, 2)),
+        p=np.empty((0, len(saved.classes))),
+        outlines=np.empty((0, corners, 2)),
+        is_usable=np.empty(0, bool),
+        tissue_mm2=no_area,
+        unusable_mm2=no_area,
+    )
 
 
 def analyse_tile(tile: Tile, model: ModelReference) -> TileResult | str:
-    """The tile's nuclei, or why its pixels cannot be read."""
-    with _ONE_AT_A_TIME:
-        saved, network = _network(model)
+    """The tile's nuclei, or why its pixels cannot be used."""
+    with _IN_PROGRESS:
+        with _LOADING:
+            saved, network = _network(model)
         try:
-            return _nuclei_of(tile, saved, network)
+            if tile.xy is None:
+                return _find(tile, saved, network)
+            return _given(tile, tile.xy, saved, network)
         except InputError as error:
             return str(error)

@@ -6,16 +6,18 @@ that can change its result, so no result depends on where the seams are.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from dvcnn_lib.apply import regions
+from dvcnn_lib.apply import appearance, regions
 from dvcnn_lib.apply.formats.picture import Picture, Rectangle
 from dvcnn_lib.detection.maps import GRID
+from dvcnn_lib.errors import InputError
 
 TILE_PX = 2048  # a multiple of GRID
 STEP_BITS = 9  # a step with few binary digits scales every tile in exactly the same way
-STEP_TOLERANCE = 0.02  # an image this near to the model's resolution is not scaled
+STEP_TOLERANCE = 0.03  # an image this near to needing no scaling, or only halving, gets just that
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,9 @@ class ScaledImage:
         """Scaled from its own `mpp` to the model's."""
         fraction, exponent = np.frexp(model_mpp / mpp)
         step = np.ldexp(np.round(fraction * 2**STEP_BITS), exponent - STEP_BITS)
-        return cls(picture, mpp, np.where(abs(step - 1) < STEP_TOLERANCE, 1.0, step))
+        halvings = 2 ** np.maximum(np.round(np.log2(step)), 0)
+        is_near = abs(step / halvings - 1) < STEP_TOLERANCE
+        return cls(picture, mpp, np.where(is_near, halvings, step))
 
     @property
     def size(self) -> np.ndarray:
@@ -44,9 +48,20 @@ class ScaledImage:
         stop = (xy.max(axis=0) + reach) // GRID * GRID + GRID
         return Rectangle.between(np.maximum(start, 0), np.minimum(stop, self.size))
 
+    @cached_property
+    def _appearance(self) -> appearance.Appearance:
+        return appearance.of(self.picture, self.step)
+
+    def glass(self) -> np.ndarray:
+        """The colour of its glass. Every reading asks, so one that is not H&E is refused here."""
+        if self._appearance.objection:
+            raise InputError(self._appearance.objection)
+        return self._appearance.glass
+
     def read(self, area: Rectangle) -> np.ndarray:
         """The (height, width, 3) uint8 pixels of `area`, which is in the model's pixels."""
-        return self.picture.read(area, self.step)
+        glass = self.glass()
+        return appearance.without_padding(self.picture.read(area, self.step), glass)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,39 +1,34 @@
-"""Telling tissue from glass, in cells of the network's grid, from a coarse look at a tile."""
+"""Telling tissue from glass, in cells of the network's grid."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
 
-from dvcnn_lib.apply import regions
+from dvcnn_lib.apply import flaws, regions
+from dvcnn_lib.apply.appearance import FAINT, STAINED, on_white_glass
 from dvcnn_lib.apply.formats.picture import Rectangle
 from dvcnn_lib.apply.tiles import Tile
-from dvcnn_lib.detection.maps import GRID
+from dvcnn_lib.detection.maps import GRID, REACH
 
 UM2_PER_MM2 = 1e6
 
 
-class Tint(NamedTuple):
-    """How far a cell's mean colour must be from glass, in levels of 255."""
+class View(NamedTuple):
+    """The part of a tile that is not plain glass, with its surroundings."""
 
-    darkest_below: int  # its darkest channel
-    spread_from: int  # its lightest channel less its darkest
-
-    def found_in(self, cells: np.ndarray) -> np.ndarray:
-        """Which of the (rows, columns, 3) cells have this tint or more."""
-        is_dark = cells.min(axis=2) < self.darkest_below
-        return is_dark & (np.ptp(cells, axis=2) >= self.spread_from)
-
-
-FAINT = Tint(240, 5)  # what a lone nucleus gives its cell
-STAINED = Tint(225, 10)
+    area: Rectangle  # in the model's pixels
+    pixels: np.ndarray  # (height, width, 3)
+    is_tinted: np.ndarray  # (rows, columns) of the tile's cells: it, or one beside it, is
 
 
 class Survey(NamedTuple):
-    """What a coarse look at a tile shows."""
+    """What a tile shows."""
 
-    worth_searching: np.ndarray  # (rows, columns) of cells that may hold a nucleus
-    tissue_mm2: np.ndarray
+    is_spoilt: np.ndarray  # (rows, columns) of its cells: ink, or tissue that is out of focus
+    tissue_mm2: np.ndarray  # usable tissue, in each part of the region
+    unusable_mm2: np.ndarray
 
 
 def _cell_colours(tile: Tile) -> np.ndarray:
@@ -48,20 +43,45 @@ def _cell_colours(tile: Tile) -> np.ndarray:
     return np.pad(cells, [(top, bottom), (left, right), (0, 0)])
 
 
-def survey(tile: Tile) -> Survey:
-    """Where the tile may hold nuclei, and its area of tissue within the region."""
-    area, image = tile.area, tile.image
-    cells = _cell_colours(tile)
-    with_neighbours = sliding_window_view(FAINT.found_in(cells), (3, 3))
+def view(tile: Tile) -> View | None:
+    """Read what a coarse look shows to be worth it. None if the tile is all glass."""
+    colours = on_white_glass(_cell_colours(tile), tile.image.glass())
+    is_tinted = np.asarray(sliding_window_view(FAINT.found_in(colours), (3, 3)).any(axis=(2, 3)))
+    if not is_tinted.any():
+        return None
+    corners = np.argwhere(is_tinted)[:, ::-1] * GRID + tile.area.start
+    area = tile.image.surroundings(corners, REACH)
+    return View(area, tile.image.read(area), is_tinted)
 
-    lefts = np.arange(area.left, area.right, GRID)
-    tops = np.arange(area.top, area.bottom, GRID)
-    centres = (np.stack(np.meshgrid(lefts, tops), axis=-1) + GRID / 2) * image.step
-    is_tissue = STAINED.found_in(cells[1:-1, 1:-1])
-    widths = np.minimum(area.right - lefts, GRID)
-    heights = np.minimum(area.bottom - tops, GRID)
-    pixels = np.tensordot(
-        np.outer(heights, widths) * is_tissue, regions.membership(tile.region, centres)
+
+def cells_at(tile: Tile, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and the columns of the tile's cells that are nearest to (N, 2) scaled points."""
+    on_tile = np.clip(xy, tile.area.start, tile.area.stop - 1) - tile.area.start
+    columns, rows = (on_tile // GRID).astype(int).T
+    return rows, columns
+
+
+def _mm2(tile: Tile, is_marked: np.ndarray) -> np.ndarray:
+    """The area of the marked cells in each part of the tile's region."""
+    image = tile.image
+    corners = np.argwhere(is_marked)[:, ::-1] * GRID + tile.area.start
+    sizes = np.minimum(tile.area.stop - corners, GRID)
+    is_in = regions.membership(tile.region, (corners + sizes / 2) * image.step)
+    return sizes.prod(axis=1) @ is_in * (image.step * image.mpp).prod() / UM2_PER_MM2
+
+
+def survey(tile: Tile, seen: View) -> Survey:
+    """Measure the tissue in what was `seen` of a tile."""
+    pixels = Image.fromarray(seen.pixels)
+    colours = on_white_glass(np.asarray(pixels.reduce(GRID)), tile.image.glass())
+    bare_ink, unusable = flaws.find(pixels, colours)
+
+    rows, columns = np.nonzero(seen.is_tinted)
+    across, down = (tile.area.start - seen.area.start) // GRID
+    masks = np.stack([STAINED.found_in(colours), bare_ink | unusable, unusable])
+    on_tile = np.zeros((len(masks), *seen.is_tinted.shape), bool)
+    on_tile[:, rows, columns] = masks[:, rows + down, columns + across]
+    is_stained, is_spoilt, is_unusable = on_tile
+    return Survey(
+        is_spoilt, _mm2(tile, is_stained & ~is_spoilt), _mm2(tile, is_stained & is_unusable)
     )
-    pixel_um2 = (image.step * image.mpp).prod()
-    return Survey(np.asarray(with_neighbours.any(axis=(2, 3))), pixels * pixel_um2 / UM2_PER_MM2)

@@ -114,9 +114,11 @@ class Picture:
         A pixel's value does not depend on the area it is read in, if `step` has few binary digits.
         A `rough` reading is for overviews: it takes plain means, and makes no such promise.
         """
-        level = self._level_for(step, rough)
-        result = Image.new("RGB", area.size)
+        level = self.level_for(step, rough)
         side = max(1, int(BLOCK_PX * self.levels[level].factor / step.max()))
+        if max(area.size) <= side:
+            return np.asarray(self._scaled(level, area, step, rough))
+        result = Image.new("RGB", area.size)
         for block in area.pieces(side):
             scaled = self._scaled(level, block, step, rough)
             result.paste(scaled, (block.left - area.left, block.top - area.top))
@@ -128,7 +130,7 @@ class Picture:
         whole = Rectangle.between(np.zeros(2), self.scaled_size(step))
         return Image.fromarray(self.read(whole, step, rough=True))
 
-    def _level_for(self, step: np.ndarray, rough: bool) -> int:
+    def level_for(self, step: np.ndarray, rough: bool) -> int:
         """The coarsest level that is fine enough. Only powers of two divide `step` exactly."""
         best = 0
         for number, level in enumerate(self.levels):
@@ -151,6 +153,12 @@ class Picture:
     def _scaled(self, level: int, block: Rectangle, step: np.ndarray, rough: bool) -> Image.Image:
         factor = self.levels[level].factor
         start, stop = block.start * step / factor, block.stop * step / factor
+        across, down = (step / factor).tolist()
+        if across == down and across >= 1 and np.log2(across).is_integer():
+            # Plain means, as between a pyramid's own levels, take a tenth of the time.
+            pixels = self._extended(level, Rectangle.between(start, stop))
+            return pixels.reduce(int(across)) if across > 1 else pixels
+
         # A level's size is rounded down. Squeezing a block into it would move all of its pixels.
         end = np.maximum(np.divide(self.size, factor), stop)
         margin = 0 if rough else BICUBIC_REACH_PX * np.maximum(step / factor, 1)

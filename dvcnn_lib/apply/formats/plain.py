@@ -76,7 +76,7 @@ def _file_cropper(path: Path, version: tuple[int, int]) -> Cropper:
     return _array_cropper(png_decode(path.read_bytes()))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class PlainFile(Picture):
     """A file that is decoded when it is first read."""
 

@@ -23,7 +23,7 @@ def _handle(path: Path, version: tuple[int, int]) -> openslide.OpenSlide:
     return openslide.OpenSlide(path)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Slide(Picture):
     """A picture whose tiles OpenSlide decodes on demand."""
 

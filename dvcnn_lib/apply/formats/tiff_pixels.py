@@ -134,7 +134,7 @@ def _prepared(
     return levels, _checked_spare_bits(levels[0])
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class TiffPicture(Picture):
     """One scene of a TIFF."""
 
