@@ -69,7 +69,8 @@ def find(pixels: Image.Image, colours: np.ndarray) -> Flaws:
     darkest, lightest = extremes(colours)
     is_black = (lightest < BLACK_INK_BELOW) & (darkest > lightest - BLACK_INK_BELOW / 2)
     is_paint = (extremes(densities)[1] > DEEP_COLOUR) & (texture < FEATURELESS_BELOW)
-    ink = _patches((is_blue_or_green & is_stained) | is_black | is_paint)
+    ink = _patches((is_blue_or_green & is_stained) | is_black)
+    ink |= ndimage.maximum_filter(_patches(is_paint), 3)  # its rim is not featureless
 
     under_ink = ink & _patches(ink & (texture >= TEXTURED_FROM))
     return Flaws(ink & ~under_ink, under_ink | (_patches(is_soft & is_stained & ~ink) & ~ink))

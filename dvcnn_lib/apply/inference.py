@@ -105,7 +105,7 @@ def _find(tile: Tile, saved: store.Saved, network: runtime.Network) -> TileResul
     image, start = tile.image, seen.area.start
     logits = maps.compute(network, seen.pixels, len(saved.classes))
     is_spoilt, tissue_mm2, unusable_mm2 = tissue.survey(tile, seen)
-    peaks = maps.find(logits, saved.card["threshold"])
+    peaks = maps.find(logits, saved.card["threshold"], saved.card["peak_cells"])
 
     scaled = np.clip(peaks + start, EDGE_PX, image.size - EDGE_PX)
     xy = scaled * image.step

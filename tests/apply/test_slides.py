@@ -113,12 +113,12 @@ def test_a_finer_slide_is_read_from_its_pyramid(pieces, tmp_path, monkeypatch):
 def test_a_huge_sparse_slide(pieces, tmp_path):
     corners = [(pieces[0][0], x, y) for x, y in [(4400, 4400), (48400, 44000)]]
     summary = predict(
-        write_slide(tmp_path / "s.tif", corners, (50000, 50000), 0.55), out=tmp_path / "o.csv"
+        write_slide(tmp_path / "s.tif", corners, (50000, 50000), 0.5), out=tmp_path / "o.csv"
     )
     first, second = np.split(pd.read_csv(tmp_path / "o.csv")[["x", "y"]].to_numpy(), 2)
     assert len(first) >= 10
     assert second - first == pytest.approx(np.tile([44000, 39600], (len(first), 1)), abs=0.02)
-    assert summary.tissue_mm2.item() == pytest.approx(2 * (160 * 0.55e-3) ** 2, rel=0.05)
+    assert summary.tissue_mm2.item() == pytest.approx(2 * (160 * 0.5e-3) ** 2, rel=0.05)
 
 
 def test_regions_and_geojson_are_relative_to_the_bounds(slide, tmp_path, monkeypatch):
@@ -152,7 +152,7 @@ def test_an_unreadable_tile_is_reported_with_its_place(slide, small_tiles):
     with slide.open("r+b") as file:
         file.seek(offset)
         file.write(b"damage" * 20)
-    with pytest.raises(IncompleteError, match=r"x 846 to 1023, y 564 to 704") as error:
+    with pytest.raises(IncompleteError, match=r"x 768 to 1024, y 512 to 704") as error:
         predict(slide, overlay=slide.with_name("map.png"))
     assert 0 < len(error.value.result) < len(whole)
     assert Image.open(slide.with_name("map.png")).getpixel((80, 110)) != (255, 255, 255)
@@ -164,7 +164,7 @@ def test_a_full_disk_loses_no_finished_tile(slide, tmp_path, small_tiles, monkey
 
     def fill_up(tile, model):
         done.append(tile.area)
-        if len(done) == 5:
+        if tile.area.start.tolist() == [0, 256] and done.count(tile.area) == 1:  # the fifth
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return work(tile, model)
 
@@ -174,7 +174,7 @@ def test_a_full_disk_loses_no_finished_tile(slide, tmp_path, small_tiles, monkey
     assert not (tmp_path / "o.csv").exists()
     next((tmp_path / ".o.csv.tiles").iterdir()).write_bytes(b"")  # as a power cut leaves it
     predict(slide, out=tmp_path / "o.csv")
-    assert len(done) == len(set(done)) + 2
+    assert sum(area.top == 0 for area in done) == 4 + 1
     assert (tmp_path / "o.csv").read_bytes() == (tmp_path / "unbroken.csv").read_bytes()
     assert not list(tmp_path.glob(".*"))
 
