@@ -5,21 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dvcnn_lib.apply import regions
+from dvcnn_lib.apply import regions, scale
 from dvcnn_lib.apply.formats.tables import REGION
 from dvcnn_lib.apply.results import AREA_DECIMALS, Predictions
 from dvcnn_lib.apply.search import log
 
 MM2_DECIMALS = 4
 
-#: The median area of the nuclei that are found on an image, when its scale is right.
-USUAL_AREA_UM2 = (10, 75)
-MIN_NUCLEI_TO_JUDGE = 30
-
 
 class Tally(NamedTuple):
     """The nuclei that count on one image, and its tissue."""
 
+    xy: np.ndarray  # (N, 2)
     parts: np.ndarray  # (N,) the number of each nucleus's part of the region
     classes: np.ndarray  # (N,) the number of its class
     areas_um2: np.ndarray  # (N,) NaN without an outline
@@ -29,20 +26,19 @@ class Tally(NamedTuple):
 
 def _tally(predictions: Predictions, image: str) -> Tally:
     region = predictions.regions.get(image)
-    parts, classes, areas_px2 = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0)]
+    positions, classes, areas_px2 = [np.empty((0, 2))], [np.empty(0, int)], [np.empty(0)]
     tissue_mm2, unusable_mm2 = np.zeros((2, len(regions.names(region))))
     for tile in predictions.tiles[image]:
         result = predictions.result_of(tile)
-        counts = result.is_usable
-        parts.append(regions.membership(region, result.xy[counts]).argmax(axis=1))
-        classes.append(result.p[counts].argmax(axis=1))
-        areas_px2.append(predictions.areas_px2(tile, result)[counts])
+        positions.append(result.xy[result.is_usable])
+        classes.append(result.p[result.is_usable].argmax(axis=1))
+        areas_px2.append(predictions.areas_px2(tile, result)[result.is_usable])
         tissue_mm2 += result.tissue_mm2
         unusable_mm2 += result.unusable_mm2
+    xy = np.concatenate(positions)
+    parts = regions.membership(region, xy).argmax(axis=1)
     areas_um2 = np.concatenate(areas_px2) * predictions.mpp(image) ** 2
-    return Tally(
-        np.concatenate(parts), np.concatenate(classes), areas_um2, tissue_mm2, unusable_mm2
-    )
+    return Tally(xy, parts, np.concatenate(classes), areas_um2, tissue_mm2, unusable_mm2)
 
 
 def _measures(tally: Tally, part: int, classes: list[str]) -> dict[str, float]:
@@ -65,26 +61,10 @@ def _measures(tally: Tally, part: int, classes: list[str]) -> dict[str, float]:
     }
 
 
-def doubt_about_scale(areas_um2: np.ndarray, image: str, mpp: float) -> str | None:
-    """A warning if found nuclei are too small or too large, as a wrong scale makes them."""
-    if len(areas_um2) < MIN_NUCLEI_TO_JUDGE:
-        return None
-    median_um2 = np.median(areas_um2)
-    smallest, largest = USUAL_AREA_UM2
-    if smallest <= median_um2 <= largest:
-        return None
-    size, likely_mpp = ("small", 2 * mpp) if median_um2 < smallest else ("large", mpp / 2)
-    return (
-        f"The nuclei of {image} are unusually {size}, with a median area of {median_um2:.0f} µm². "
-        f"Check its scale of {mpp:g} µm per pixel: if it is really about {likely_mpp:g}, the "
-        "counts and classes are wrong. Then pass the right --mpp."
-    )
-
-
 def _warnings(predictions: Predictions, image: str, tally: Tally) -> list[str]:
     warnings = []
     if predictions.given is None and predictions.has_outlines:
-        warnings.append(doubt_about_scale(tally.areas_um2, image, predictions.mpp(image)))
+        warnings.append(scale.doubt(tally.xy, tally.areas_um2, image, predictions.mpp(image)))
     if (unusable_mm2 := tally.unusable_mm2.sum()) > 0:
         warnings.append(
             f"{unusable_mm2:.3g} mm² of {image} is out of focus or under ink, and is left out of "

@@ -14,10 +14,10 @@ from pyarrow import parquet
 from shapely.geometry import mapping, shape
 
 from dvcnn_lib import evaluate, predict
+from dvcnn_lib.apply import scale
 from dvcnn_lib.apply.cache import TileCache
 from dvcnn_lib.apply.formats import ids, images, outlines
 from dvcnn_lib.apply.formats.picture import Rectangle
-from dvcnn_lib.apply.summary import doubt_about_scale
 from dvcnn_lib.models import store
 
 KITE = np.array([[8, 0], [0, 6], [-4, 0], [0, -6]])  # of 72 px², with its centroid off 0, 0
@@ -124,8 +124,18 @@ def test_a_number_survives_as_a_uuid(image, number):
     assert ids.to_uuid(image, f"0{number}") != text
 
 
-@pytest.mark.parametrize(("area_um2", "advice"), [(7, "about 1,"), (120, "about 0.25,")])
-def test_the_size_of_nuclei_shows_a_wrong_scale(area_um2, advice):
-    assert advice in doubt_about_scale(np.full(200, area_um2), "a", 0.5)
-    assert doubt_about_scale(np.full(5, area_um2), "a", 0.5) is None
-    assert doubt_about_scale(np.full(200, 30), "a", 0.5) is None
+@pytest.mark.parametrize(("mpp", "advice"), [(0.25, "about 0.5,"), (1, "about 0.5,"), (0.5, None)])
+def test_size_and_spacing_show_a_wrong_scale(mpp, advice):
+    xy = np.mgrid[0:200:20, 0:200:20].reshape(2, -1).T
+    areas_um2 = np.full(len(xy), 100 * mpp**2)
+    warning = scale.doubt(xy, areas_um2, "a", mpp)
+    assert advice in warning if advice else warning is None
+    assert scale.doubt(xy[:9], areas_um2[:9], "a", mpp) is None
+
+
+def test_the_summary_has_the_warning(kites, files, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(scale, "MIN_NUCLEI", 5)
+    monkeypatch.setattr(scale, "USUAL_GRAIN_UM", (20, 30))
+    warning = predict(files[0], mpp=0.5, out=tmp_path / "o.csv").warning.item()
+    assert "small and close together, with a median area of 18 µm²" in warning
+    assert warning in caplog.text

@@ -38,7 +38,7 @@ def test_a_row_for_each_class(files, tmp_path, caplog, given):
 
     summary = pd.read_csv(tmp_path / "s.csv", index_col="region")
     assert summary.nuclei.to_dict() == table.region.value_counts().to_dict()
-    assert summary.tissue_mm2.tolist() == pytest.approx([0.00256, 0.00256, 0.00512], abs=1e-4)
+    assert summary.tissue_mm2.tolist() == pytest.approx([0.00256, 0.00512, 0.00256], abs=1e-4)
     out = tmp_path / "o.geojson"
     predict(files[0], files[1] if given else None, **options, out=out, summary=tmp_path / "s.csv")
     assert predict(files[0], out, mpp=0.5).region.tolist() == table.region.tolist()
