@@ -51,8 +51,8 @@ SWAPPED = (
 class Tint(NamedTuple):
     """How far a colour must be from glass."""
 
-    darkest_below: int  # its darkest channel
-    spread_from: int  # its lightest channel less its darkest
+    darkest_below: float  # its darkest channel
+    spread_from: float  # its lightest channel less its darkest
 
     def found_in(self, colours: np.ndarray) -> np.ndarray:
         """Which of the (..., 3) colours, as on white glass, have this tint or more."""
@@ -61,13 +61,16 @@ class Tint(NamedTuple):
 
 
 FAINT = Tint(240, 5)  # what a lone nucleus gives its cell
-STAINED = Tint(225, 10)
+STAINED = Tint(225, 10)  # tissue, unless the whole picture has faded
+FULL_DEPTH = 110  # below white: the darkest channel of the darkest twentieth of unfaded tissue
+FADED_MOST = 0.3  # of that depth
 
 
 class Appearance(NamedTuple):
     """What holds for all of a picture."""
 
     glass: np.ndarray  # (3,) its colour; white if none shows
+    stained: Tint  # what its tissue has
     objection: str  # why it is not H&E; empty if it may be
 
 
@@ -142,6 +145,15 @@ def _glass(overview: Overview) -> np.ndarray:
     return np.median(overview.colours[is_glass], axis=0)
 
 
+def _stained(overview: Overview, glass: np.ndarray) -> Tint:
+    """`STAINED`, weakened as much as the picture's stains have faded."""
+    colours = on_white_glass(overview.colours[~overview.is_even], glass)
+    darkest, _ = extremes(colours[FAINT.found_in(colours)])
+    depth = WHITE - np.percentile(darkest, 5) if len(darkest) else FULL_DEPTH
+    strength = np.clip(depth / FULL_DEPTH, FADED_MOST, 1)
+    return Tint(WHITE - (WHITE - STAINED.darkest_below) * strength, STAINED.spread_from * strength)
+
+
 def _samples(picture: Picture, step: np.ndarray, xy: np.ndarray) -> list[np.ndarray]:
     """Shrunken squares round some of the full-resolution points `xy`."""
     shrunken = step * SAMPLE_SHRINK
@@ -194,7 +206,7 @@ def _objection(picture: Picture, step: np.ndarray, overview: Overview, glass: np
 def _look(picture: Picture, step: np.ndarray) -> Appearance:
     overview = _overview(picture, step)
     glass = _glass(overview)
-    return Appearance(glass, _objection(picture, step, overview, glass))
+    return Appearance(glass, _stained(overview, glass), _objection(picture, step, overview, glass))
 
 
 @lru_cache(maxsize=4)  # a worker gets its own copy of the picture with every tile

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from dvcnn_lib.apply.appearance import STAINED, density, extremes
+from dvcnn_lib.apply.appearance import density, extremes
 from dvcnn_lib.detection.maps import GRID
 
 WINDOW_CELLS = 7  # 56 µm; a smaller flaw is not looked for
@@ -55,13 +55,16 @@ def _patches(is_marked: np.ndarray) -> np.ndarray:
     return inside | (is_marked & ndimage.maximum_filter(inside, WINDOW_CELLS))
 
 
-def find(pixels: Image.Image, colours: np.ndarray) -> Flaws:
-    """The flaws of a picture at the model's scale, whose cells have these `colours` on white."""
+def find(pixels: Image.Image, colours: np.ndarray, is_stained: np.ndarray) -> Flaws:
+    """The flaws of a picture at the model's scale.
+
+    `colours` (rows, columns, 3) are its cells' as on white glass, and `is_stained` marks those
+    that have the tint of tissue.
+    """
     green_channel = pixels.getchannel("G")
     details = [_details(green_channel, shrink) for shrink in SHRINKS]
     is_soft = np.any([fine < BLURRED_BELOW * coarse for fine, coarse in details], axis=0)
     _, texture = details[0]
-    is_stained = STAINED.found_in(colours)
 
     densities = density(colours)
     red, green, _ = np.moveaxis(densities, -1, 0)

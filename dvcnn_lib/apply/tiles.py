@@ -52,15 +52,15 @@ class ScaledImage:
     def _appearance(self) -> appearance.Appearance:
         return appearance.of(self.picture, self.step)
 
-    def glass(self) -> np.ndarray:
-        """The colour of its glass. Every reading asks, so one that is not H&E is refused here."""
+    def look(self) -> appearance.Appearance:
+        """Its glass and its stain. Every reading asks, so one that is not H&E is refused here."""
         if self._appearance.objection:
             raise InputError(self._appearance.objection)
-        return self._appearance.glass
+        return self._appearance
 
     def read(self, area: Rectangle) -> np.ndarray:
         """The (height, width, 3) uint8 pixels of `area`, which is in the model's pixels."""
-        glass = self.glass()
+        glass = self.look().glass
         return appearance.without_padding(self.picture.read(area, self.step), glass)
 
 

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from dvcnn_lib.apply import flaws, regions
-from dvcnn_lib.apply.appearance import FAINT, STAINED, on_white_glass
+from dvcnn_lib.apply.appearance import FAINT, on_white_glass
 from dvcnn_lib.apply.formats.picture import Rectangle
 from dvcnn_lib.apply.tiles import Tile
 from dvcnn_lib.detection.maps import GRID, REACH
@@ -45,7 +45,7 @@ def _cell_colours(tile: Tile) -> np.ndarray:
 
 def view(tile: Tile) -> View | None:
     """Read what a coarse look shows to be worth it. None if the tile is all glass."""
-    colours = on_white_glass(_cell_colours(tile), tile.image.glass())
+    colours = on_white_glass(_cell_colours(tile), tile.image.look().glass)
     is_tinted = np.asarray(sliding_window_view(FAINT.found_in(colours), (3, 3)).any(axis=(2, 3)))
     if not is_tinted.any():
         return None
@@ -73,12 +73,14 @@ def _mm2(tile: Tile, is_marked: np.ndarray) -> np.ndarray:
 def survey(tile: Tile, seen: View) -> Survey:
     """Measure the tissue in what was `seen` of a tile."""
     pixels = Image.fromarray(seen.pixels)
-    colours = on_white_glass(np.asarray(pixels.reduce(GRID)), tile.image.glass())
-    bare_ink, unusable = flaws.find(pixels, colours)
+    look = tile.image.look()
+    colours = on_white_glass(np.asarray(pixels.reduce(GRID)), look.glass)
+    has_stain = look.stained.found_in(colours)
+    bare_ink, unusable = flaws.find(pixels, colours, has_stain)
 
     rows, columns = np.nonzero(seen.is_tinted)
     across, down = (tile.area.start - seen.area.start) // GRID
-    masks = np.stack([STAINED.found_in(colours), bare_ink | unusable, unusable])
+    masks = np.stack([has_stain, bare_ink | unusable, unusable])
     on_tile = np.zeros((len(masks), *seen.is_tinted.shape), bool)
     on_tile[:, rows, columns] = masks[:, rows + down, columns + across]
     is_stained, is_spoilt, is_unusable = on_tile

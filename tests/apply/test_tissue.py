@@ -49,7 +49,7 @@ def measure(tmp_path):
 
 
 def test_an_image_without_glass_is_all_tissue(tissue, measure):
-    for pixels in tissue, (tissue // 2 + 123), (tissue // 2):  # as it is, faded, and dim
+    for pixels in tissue, (tissue // 4 + 184), (tissue // 2):  # as it is, faded, and dim
         _, summary = measure(pixels)
         assert (summary.tissue_mm2, summary.unusable_mm2) == (TISSUE_MM2, 0)
 
