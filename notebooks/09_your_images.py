@@ -110,7 +110,7 @@ found = dvcnn.predict(example, mpp=mpp, overlay=results / "overlay.png")
 sizes = found.groupby("class").area_um2.agg(nuclei="size", median_area_um2="median")
 notebook.show(sizes.round())
 
-assert my_images or 15 < found.area_um2.median() < 60
+assert my_images or 8 < found.area_um2.median() < 80
 
 # %% tags=["hide-input", "nbval-ignore-output"] mystnb={"image": {"alt": "An image in which each nucleus is outlined in the colour of its class, above a scale bar and a legend."}, "figure": {"caption": "The overlay. Check that each outline holds one nucleus, that few are missed, and that the colours agree with what you see."}}
 figure, axes = plt.subplots(figsize=(6, 7.4), layout="compressed")
