@@ -22,7 +22,7 @@ AREA_DECIMALS = 2  # of µm²
 MPP_DECIMALS = 6
 
 
-def prediction_table(known: pd.DataFrame, p: np.ndarray, classes: list[str]) -> pd.DataFrame:
+def _with_classes(known: pd.DataFrame, p: np.ndarray, classes: list[str]) -> pd.DataFrame:
     """`known` with the likeliest class, and a column for each of the (N, classes) `p`."""
     table = known.copy()
     table["class"] = np.take(classes, p.argmax(axis=1))
@@ -108,7 +108,7 @@ class Predictions:
             part = regions.membership(parts, xy[rows]).argmax(axis=1)
             region[rows] = np.array(regions.names(parts), object)[part]
 
-        table = prediction_table(known, p, self.classes)
+        table = _with_classes(known, p, self.classes)
         if self.has_outlines:
             table[AREA] = (areas_px2 * mpp**2).round(AREA_DECIMALS)
         if self.regions:
