@@ -25,6 +25,7 @@ GLASS_DARKEST = 100
 GLASS_TINT = 0.15  # the most by which its channels differ, as a share of the lightest
 GLASS_PINKNESS = 0.03  # the most by which green is below both others, as in faint eosin
 GLASS_CELLS = 16  # the fewest
+GLASS_GRAIN = 2  # the deviation within a cell
 
 FLUORESCENCE_BELOW = 12  # the darkest channel of nine cells in ten
 SAMPLES = 16
@@ -130,8 +131,22 @@ def _overview(picture: Picture, step: np.ndarray) -> Overview:
     return Overview(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _glass(overview: Overview) -> np.ndarray:
-    """The usual colour of the cells that are even, light and nearly grey."""
+def _samples(picture: Picture, step: np.ndarray, xy: np.ndarray, width: int) -> list[np.ndarray]:
+    """Shrunken squares, `width` before shrinking, round some of the full-resolution points `xy`."""
+    shrunken = step * SAMPLE_SHRINK
+    size = picture.scaled_size(shrunken)
+    side = width // SAMPLE_SHRINK
+    samples = []
+    for centre in xy[_spread(len(xy), SAMPLES)] / shrunken:
+        start = np.maximum(np.minimum(centre - side / 2, size - side), 0).astype(int)
+        square = Rectangle.between(start, np.minimum(start + side, size))
+        with suppress(InputError):
+            samples.append(picture.read(square, shrunken, rough=True))
+    return samples
+
+
+def _glass(picture: Picture, step: np.ndarray, overview: Overview) -> np.ndarray:
+    """The usual colour of the cells that are even, light, nearly grey and without grain."""
     red, green, blue = overview.colours.T
     darkest, lightest = extremes(overview.colours)
     is_grey = darkest >= (1 - GLASS_TINT) * lightest
@@ -141,6 +156,10 @@ def _glass(overview: Overview) -> np.ndarray:
     if not overview.is_even.all():  # grey ink is even too, but darker than most tissue
         is_glass &= green >= np.median(green[~overview.is_even])
     if is_glass.sum() < GLASS_CELLS:
+        return np.full(3, WHITE)
+    samples = _samples(picture, step, overview.xy[is_glass], GRID)
+    grains = [sample[..., 1].std() for sample in samples]
+    if not grains or np.median(grains) > GLASS_GRAIN:  # pale collagen is even only from afar
         return np.full(3, WHITE)
     return np.median(overview.colours[is_glass], axis=0)
 
@@ -152,20 +171,6 @@ def _stained(overview: Overview, glass: np.ndarray) -> Tint:
     depth = WHITE - np.percentile(darkest, 5) if len(darkest) else FULL_DEPTH
     strength = np.clip(depth / FULL_DEPTH, FADED_MOST, 1)
     return Tint(WHITE - (WHITE - STAINED.darkest_below) * strength, STAINED.spread_from * strength)
-
-
-def _samples(picture: Picture, step: np.ndarray, xy: np.ndarray) -> list[np.ndarray]:
-    """Shrunken squares round some of the full-resolution points `xy`."""
-    shrunken = step * SAMPLE_SHRINK
-    size = picture.scaled_size(shrunken)
-    side = SAMPLE_PX // SAMPLE_SHRINK
-    samples = []
-    for centre in xy[_spread(len(xy), SAMPLES)] / shrunken:
-        start = np.maximum(np.minimum(centre - side / 2, size - side), 0).astype(int)
-        square = Rectangle.between(start, np.minimum(start + side, size))
-        with suppress(InputError):
-            samples.append(picture.read(square, shrunken, rough=True))
-    return samples
 
 
 def _blueness(samples: list[np.ndarray]) -> float:
@@ -189,7 +194,7 @@ def _objection(picture: Picture, step: np.ndarray, overview: Overview, glass: np
         return FLUORESCENT
 
     is_tissue = STAINED.found_in(on_white_glass(overview.colours, glass)) & ~overview.is_even
-    samples = _samples(picture, step, overview.xy[is_tissue])
+    samples = _samples(picture, step, overview.xy[is_tissue], SAMPLE_PX)
     if not samples:
         return ""
     pixels = np.concatenate([sample.reshape(-1, 3) for sample in samples])
@@ -205,7 +210,7 @@ def _objection(picture: Picture, step: np.ndarray, overview: Overview, glass: np
 
 def _look(picture: Picture, step: np.ndarray) -> Appearance:
     overview = _overview(picture, step)
-    glass = _glass(overview)
+    glass = _glass(picture, step, overview)
     return Appearance(glass, _stained(overview, glass), _objection(picture, step, overview, glass))
 
 

@@ -116,3 +116,9 @@ def test_another_stain_fails_alone_and_is_not_trained_on(tissue, tmp_path):
     labels = pd.DataFrame({"image": [*"ab"] * 40, "x": xy[0], "y": xy[1], "class": [*"ppqq"] * 20})
     with pytest.raises(InputError, match="brown"):
         train(tmp_path, labels, mpp=0.5, out=tmp_path / "model")
+
+
+def test_pale_collagen_is_not_taken_for_glass(measure):
+    fibres = np.tile([-6] * 4 + [6] * 4, SIDE // 8)[:, None, None]  # alike in every cell
+    pixels = np.broadcast_to(fibres + np.array([224, 210, 214]), (SIDE, SIDE, 3))
+    assert measure(pixels.astype(np.uint8))[1].tissue_mm2 == TISSUE_MM2
