@@ -34,11 +34,11 @@ def loop(model: keras.Model, pixels: np.ndarray, points: pd.DataFrame) -> tuple[
 
 
 def main() -> None:
-    """Time 100, 10,000 and 1,000,000 nuclei. The million are jittered copies of 30,000."""
+    """Time 100, 10,000 and 100,000 nuclei. They are jittered copies of the marked ones."""
     data, model, rows = sources.dataset(), export.rebuild(store.load("dual")), []
     with tempfile.TemporaryDirectory() as scratch:
         image, table, out = (Path(scratch, name) for name in ("a.bmp", "a.csv", "out.csv"))
-        for count, side in (100, 1), (10_000, 6), (1_000_000, 10):
+        for count, side in (100, 1), (10_000, 6), (100_000, 10):
             pixels, points = montage(data, side)
             points = points.sample(count, replace=True, random_state=0)
             points = (points + np.random.default_rng(0).uniform(-1, 1, points.shape)).round(2)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ import pandas as pd
 from dvcnn_lib.apply.formats.writers import write_csv
 from dvcnn_lib.data.crc import Dataset
 from dvcnn_lib.paths import ROOT
+
+TIMINGS = ROOT / "book" / "timings"
 
 
 def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
@@ -25,14 +28,18 @@ def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
     return best, result
 
 
-def command(*arguments: str | Path | float) -> tuple[float, float]:
-    """The seconds and the peak memory in GB of a `dvcnn` command. Linux only."""
+def command(*arguments: str | Path | float, library: Path = ROOT) -> tuple[float, float]:
+    """The seconds and the peak memory in GB of a `dvcnn` command. Linux only.
+
+    `library` is the folder that holds the `dvcnn_lib` to run.
+    """
     code = (
         "import sys; from dvcnn_lib.cli import main; assert not main(sys.argv[1:])\n"
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
     call = [sys.executable, "-c", code, *map(str, arguments)]
-    seconds, output = timed(lambda: subprocess.check_output(call, stderr=subprocess.DEVNULL))
+    run = partial(subprocess.check_output, call, cwd=library, stderr=subprocess.DEVNULL)
+    seconds, output = timed(run)
     return seconds, int(output.split()[-1]) * 1024 / 1e9
 
 
@@ -52,4 +59,4 @@ def save(name: str, rows: list[dict[str, Any]]) -> None:
     """Print a table and write it to `book/timings`."""
     table = pd.DataFrame(rows)
     print(table.to_string(index=False))
-    write_csv(ROOT / "book" / "timings" / f"{name}.csv", [table])
+    write_csv(TIMINGS / f"{name}.csv", [table])
