@@ -47,13 +47,14 @@ def stardist_seconds(pixels: np.ndarray) -> float:
 
 
 def main() -> None:
-    """On 16 of the data set's images as one, 2,000 px across."""
-    pixels, _ = montage(sources.dataset(), 4)
-    ours, theirs = context_seconds(pixels), stardist_seconds(pixels)
-    cases = {
-        "StarDist's forward pass, float32": theirs,
-        "context from file to file, 8-bit integers": ours,
+    """On the data set's images, joined into pictures of one tile and of four."""
+    pictures = [montage(sources.dataset(), side)[0] for side in (4, 8)]
+    ours = {
+        f"context from file to file, 8-bit integers, {len(pixels):,} px": context_seconds(pixels)
+        for pixels in pictures
     }
+    theirs = stardist_seconds(pictures[0])
+    cases = {"StarDist's forward pass, float32": theirs, **ours}
     rows = [
         {"Network": name, "Seconds per mm²": f"{seconds:.2f}", "Ratio": f"{theirs / seconds:.1f}"}
         for name, seconds in cases.items()

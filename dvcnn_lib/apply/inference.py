@@ -19,10 +19,11 @@ DECIMALS = 4  # of a probability
 EDGE_PX = 0.25  # a found nucleus lies at least this far inside its image
 BATCH_SIZE = 64
 PATCHES_AT_ONCE = 8192
-TILES_AT_ONCE = 3  # one is being read, one is in the network, and one is being read out
+TILES_AT_ONCE = 3  # one is being read, one is being surveyed, and one is in the network
 
 _IN_PROGRESS = threading.Semaphore(TILES_AT_ONCE)  # bounds the memory of a worker with many threads
 _READING = threading.Lock()  # the readers keep one open picture
+_COMPUTING = threading.Lock()  # held until the maps are read, as the next call overwrites them
 _LOADING = threading.Lock()
 
 
@@ -57,7 +58,7 @@ def _network(model: ModelReference) -> tuple[store.Saved, runtime.Network]:
             f"The model {model.location} has changed since the command started, or is another one "
             "on a worker. Give every machine the same, and run the command again."
         )
-    return saved, runtime.compile_network(saved)
+    return saved, runtime.compile_network(saved, reuses_output=saved.finds_nuclei)
 
 
 def classify(
@@ -86,7 +87,8 @@ def _given(tile: Tile, xy: np.ndarray, saved: store.Saved, network: runtime.Netw
 
     result = _nothing(tile, saved)
     if area is not None and pixels is not None:
-        p = classify(pixels, scaled - area.start, saved, network).round(DECIMALS)
+        with _COMPUTING:
+            p = classify(pixels, scaled - area.start, saved, network).round(DECIMALS)
         outlines, is_usable = np.empty((len(xy), 0, 2)), np.ones(len(xy), bool)
         result = result._replace(xy=xy, p=p, outlines=outlines, is_usable=is_usable)
     if seen is None:
@@ -96,17 +98,26 @@ def _given(tile: Tile, xy: np.ndarray, saved: store.Saved, network: runtime.Netw
     return result._replace(is_usable=is_usable, tissue_mm2=tissue_mm2, unusable_mm2=unusable_mm2)
 
 
+def _search(
+    pixels: np.ndarray, saved: store.Saved, network: runtime.Network
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The positions, probabilities and outlines of the nuclei in an image at the model's scale."""
+    logits = maps.compute(network, pixels, len(saved.classes))
+    xy = maps.find(logits, saved.card["threshold"], saved.card["peak_cells"])
+    return xy, maps.classify(logits, xy, saved.card["temperature"]), maps.outline(logits, xy)
+
+
 def _find(tile: Tile, saved: store.Saved, network: runtime.Network) -> TileResult:
     """Find the nuclei in the tile's usable tissue."""
     with _READING:
         seen = tissue.view(tile)
     if seen is None:
         return _nothing(tile, saved)
-    image, start = tile.image, seen.area.start
-    logits = maps.compute(network, seen.pixels, len(saved.classes))
     is_spoilt, tissue_mm2, unusable_mm2 = tissue.survey(tile, seen)
-    peaks = maps.find(logits, saved.card["threshold"], saved.card["peak_cells"])
+    with _COMPUTING:
+        peaks, p, outlines = _search(seen.pixels, saved, network)
 
+    image, start = tile.image, seen.area.start
     scaled = np.clip(peaks + start, EDGE_PX, image.size - EDGE_PX)
     xy = scaled * image.step
     is_on_tile = ((scaled >= tile.area.start) & (scaled < tile.area.stop)).all(axis=1)
@@ -114,8 +125,8 @@ def _find(tile: Tile, saved: store.Saved, network: runtime.Network) -> TileResul
     counts = is_on_tile & is_in_tissue & regions.contains(tile.region, xy)
     return TileResult(
         xy=xy[counts],
-        p=maps.classify(logits, peaks[counts], saved.card["temperature"]).round(DECIMALS),
-        outlines=(maps.outline(logits, peaks[counts]) + start) * image.step,
+        p=p[counts].round(DECIMALS),
+        outlines=(outlines[counts] + start) * image.step,
         is_usable=np.ones(counts.sum(), bool),
         tissue_mm2=tissue_mm2,
         unusable_mm2=unusable_mm2,

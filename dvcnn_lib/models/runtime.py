@@ -6,7 +6,6 @@ allows it. ONNX Runtime runs the same files, but took a third longer.
 
 import logging
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -45,7 +44,7 @@ def network_file(saved: store.Saved) -> Path:
     return file
 
 
-def compile_onnx(content: bytes) -> Callable[[Arrays], Arrays]:
+def compile_onnx(content: bytes, reuses_output: bool = False) -> Callable[[Arrays], Arrays]:
     """An ONNX file's `content` as a function from all of its inputs to all of its outputs."""
     core = openvino.Core()
     model = core.read_model(content)
@@ -56,22 +55,24 @@ def compile_onnx(content: bytes) -> Callable[[Arrays], Arrays]:
         if len(output.partial_shape) == MAP_AXES:
             editor.output(number).postprocess().convert_layout(CHANNELS_FIRST)
     request = core.compile_model(editor.build(), "CPU", OPTIONS).create_infer_request()
-    one_at_a_time = threading.Lock()  # a call uses every core
 
     def run(inputs: Arrays) -> Arrays:
         contiguous = [np.ascontiguousarray(array) for array in inputs]
-        with one_at_a_time:
-            outputs = request.infer(contiguous, share_inputs=True).to_tuple()
-        return [np.moveaxis(output, 1, -1) for output in outputs]
+        outputs = request.infer(contiguous, share_inputs=True, share_outputs=reuses_output)
+        return [np.moveaxis(output, 1, -1) for output in outputs.to_tuple()]
 
     return run
 
 
-def compile_network(saved: store.Saved) -> Network:
-    """The model as a function, which several threads may call."""
+def compile_network(saved: store.Saved, reuses_output: bool = False) -> Network:
+    """The model as a function, for one thread at a time. A call uses every core.
+
+    With `reuses_output`, each call overwrites the array that the last one returned. That spares a
+    copy, which for a tile of a slide is 160 MB.
+    """
     file = network_file(saved)
     try:
-        run = compile_onnx(file.read_bytes())
+        run = compile_onnx(file.read_bytes(), reuses_output)
     except (OSError, RuntimeError) as error:
         raise InputError(f"The model is damaged: {file} is missing or unreadable.") from error
     return lambda *batches: run(batches)[0]

@@ -14,12 +14,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from shapely.geometry import box, mapping
 
 from dvcnn_lib import IncompleteError, InputError, evaluate, predict
 from dvcnn_lib.apply import inference, tiles
-from dvcnn_lib.apply.formats import images
+from dvcnn_lib.apply.formats import images, plain
 from dvcnn_lib.apply.formats.mosaic import write_slide
 from dvcnn_lib.apply.formats.picture import Rectangle
 from dvcnn_lib.apply.formats.tiff_pixels import TiffPicture
@@ -53,11 +55,13 @@ def test_results_do_not_depend_on_tiles_or_container(slide, monkeypatch):
     whole = predict(slide)
     assert (whole.x > 944).sum() == 1
     same(predict(tifffile.imread(slide), mpp=0.5).assign(image="s"), whole)
-    given = {model: predict(slide, whole[["x", "y"]], model=model) for model in ("context", "dual")}
+    at_points = {
+        model: predict(slide, whole[["x", "y"]], model=model) for model in ("context", "dual")
+    }
     for side in 208, 512:
         monkeypatch.setattr(tiles, "TILE_PX", side)
         same(predict(slide), whole)
-        for model, expected in given.items():
+        for model, expected in at_points.items():
             same(predict(slide, whole[["x", "y"]], model=model), expected)
 
 
@@ -231,3 +235,31 @@ def test_a_real_slide_equals_its_pixels():
     assert len(found) > 500
     assert evaluate(found.drop(columns="image"), plain).scores["accuracy"] == 1
     same(found.drop(columns="image"), plain.drop(columns="image"))
+
+
+@pytest.mark.parametrize(
+    ("mpp", "step"), [(0.499, 1), (0.2525, 2), (0.2465, 2), (0.125, 4), (0.23, 2.17), (1, 0.5)]
+)
+def test_a_scale_near_a_power_of_two_is_only_halved(scene, mpp, step):
+    image = tiles.ScaledImage.for_model(plain.from_memory(scene[0]), np.array([mpp, mpp]), 0.5)
+    assert image.step == pytest.approx([step, step], rel=0.003)
+
+
+@given(
+    times=st.sampled_from([2, 4, 32]),
+    layout=st.sampled_from([{"tile": (16, 48)}, {"rowsperstrip": 7}, {"rowsperstrip": 8}]),
+    seed=st.integers(0, 1000),
+)
+def test_halving_gives_plain_means_whatever_the_chunks(tmp_path_factory, times, layout, seed):
+    rng = np.random.default_rng(seed)
+    pixels = rng.integers(256, size=(99, 131, 3), dtype=np.uint8)
+    path = tmp_path_factory.mktemp("halving") / "a.tif"
+    tifffile.imwrite(path, pixels, **layout)
+    size = np.array([131, 99]) // times
+    start = rng.integers(0, size)
+    area = Rectangle.between(start, rng.integers(start, size) + 1)
+
+    squares = pixels[: size[1] * times, : size[0] * times].reshape(size[1], times, -1, times, 3)
+    means = squares.mean(axis=(1, 3))[area.top : area.bottom, area.left : area.right]
+    (picture,), _ = images.open_image(path)
+    assert abs(picture.read(area, np.full(2, float(times))) - means).max() < 0.6

@@ -48,6 +48,7 @@ def test_a_shipped_network_agrees_with_its_weights(name, scene):
     expected = np.array(export.rebuild(saved)(inputs if len(inputs) > 1 else inputs[0]))
     # These pixels were not calibrated on, and a flat colour is rounded the same way everywhere.
     assert error(runtime.compile_network(saved)(*inputs), expected) < 3 * ROUNDING
+    assert sum((saved.folder / file).stat().st_size for file in store.FILES) < 10e6
 
 
 def test_saving_keeps_the_weights_and_rounds_the_network_alike_for_every_processor(scene, tmp_path):

@@ -15,7 +15,7 @@ from dvcnn_lib.errors import InputError
 MPP_RANGE = (0.05, 2.5)  # µm per pixel: finer than light resolves, to coarser than nuclei show
 COARSEST_MICROSCOPE_MPP = 5  # a coarser scale in a file is a screen's or a printer's, like 72 dpi
 MAX_PIXELS = 250_000_000  # that are decoded in one piece, at 8 bits
-BLOCK_PX = 2560  # the most stored pixels, per side, that are scaled at once
+BLOCK_PX = 4800  # the most stored pixels, per side, that are scaled at once
 LEVEL_TOLERANCE = 1.03  # a level may be this much coarser than the scale that is asked for
 BICUBIC_REACH_PX = 2
 THUMBNAIL_PX = 64
@@ -104,6 +104,11 @@ class Picture:
         """The RGB pixels of `area`, in that level's coordinates."""
         raise NotImplementedError
 
+    def shrunken(self, level: int, area: Rectangle, times: int) -> Image.Image:
+        """As `stored`, with one pixel for each square of `times`, on whose grid `area` lies."""
+        pixels = self._extended(level, area)
+        return pixels.reduce(times) if times > 1 else pixels
+
     def scaled_size(self, step: np.ndarray) -> np.ndarray:
         """Width and height when one pixel spans `step` (across, down) full-resolution ones."""
         return np.maximum(1, np.floor(self.size / step)).astype(int)
@@ -156,8 +161,7 @@ class Picture:
         across, down = (step / factor).tolist()
         if across == down and across >= 1 and np.log2(across).is_integer():
             # Plain means, as between a pyramid's own levels, take a tenth of the time.
-            pixels = self._extended(level, Rectangle.between(start, stop))
-            return pixels.reduce(int(across)) if across > 1 else pixels
+            return self.shrunken(level, Rectangle.between(start, stop), int(across))
 
         # A level's size is rounded down. Squeezing a block into it would move all of its pixels.
         end = np.maximum(np.divide(self.size, factor), stop)

@@ -79,9 +79,10 @@ class Chunks:
             return self.palette[planes[0][..., 0].astype(int)]
         return planes[0] if len(planes) == 1 else np.dstack(planes)
 
-    def assemble(self, area: Rectangle, spare: int) -> Image.Image:
-        """The RGB pixels of `area`. A chunk that was left out is white glass."""
-        result = Image.new("RGB", area.size, "white")
+    def assemble(self, area: Rectangle, spare: int, times: int = 1) -> Image.Image:
+        """The RGB pixels of `area`, so many `times` smaller. A chunk that was left out is white."""
+        width, height = area.size
+        result = Image.new("RGB", (width // times, height // times), "white")
         for row, column in area.grid_cells(self.width, self.height):
             samples = self.samples(row * self.columns + column)
             if samples is None:
@@ -90,7 +91,8 @@ class Chunks:
             left, top = np.maximum(area.start - corner, 0)
             right, bottom = area.stop - corner
             piece = colour.to_image(samples[top:bottom, left:right], spare, self.mode)
-            result.paste(piece, tuple(np.maximum(corner - area.start, 0).tolist()))
+            place = np.maximum(corner - area.start, 0) // times
+            result.paste(piece.reduce(times) if times > 1 else piece, tuple(place.tolist()))
         return result
 
     def most_detailed(self) -> Iterator[np.ndarray]:
@@ -140,8 +142,21 @@ class TiffPicture(Picture):
 
     addresses: tuple[Address, ...]  # of each level
 
-    def stored(self, level: int, area: Rectangle) -> Image.Image:
+    def _chunks(self, level: int) -> tuple[Chunks, int]:
         assert self.path
+        levels, spare = _prepared(self.path, version(self.path), self.addresses)
+        return levels[level], spare
+
+    def stored(self, level: int, area: Rectangle) -> Image.Image:
         with decoding():
-            levels, spare = _prepared(self.path, version(self.path), self.addresses)
-            return levels[level].assemble(area, spare)
+            chunks, spare = self._chunks(level)
+            return chunks.assemble(area, spare)
+
+    def shrunken(self, level: int, area: Rectangle, times: int) -> Image.Image:
+        """Chunk by chunk where that gives the same, as a chunk fits in the processor's cache."""
+        with decoding():
+            chunks, spare = self._chunks(level)
+            is_within = (area.stop <= self.levels[level].size).all()
+            if times > 1 and is_within and chunks.width % times == chunks.height % times == 0:
+                return chunks.assemble(area, spare, times)
+        return super().shrunken(level, area, times)
