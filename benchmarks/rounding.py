@@ -53,7 +53,7 @@ def cohort_scores(model: Path, cohort: cohorts.Cohort, folder: Path) -> dict[str
 
 def all_scores(model: Path) -> pd.Series:
     """On every cohort."""
-    scores = {}
+    scores: dict[str, float] = {}
     for name in WITH_VALIDATION:
         with tempfile.TemporaryDirectory() as scratch:
             own = cohort_scores(model, cohorts.read(name, "validation"), Path(scratch))

@@ -47,19 +47,20 @@ import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageFilter
 
 import dvcnn_lib as dvcnn
 from dvcnn_lib.apply.formats.mosaic import write_slide
 from dvcnn_lib.report import pictures
 
+data = notebook.load_data()
 if slide:
     path, results = Path(slide), Path(f"{Path(slide).stem}-results")
 else:
     scratch = tempfile.TemporaryDirectory()
     path, results = Path(scratch.name, "slide.tif"), Path(scratch.name)
-    data = notebook.load_data()
     pieces = []
     for number in range(20):
         row, column = divmod(number, 5)
@@ -77,10 +78,10 @@ else:
 
 # %% tags=["remove-stderr", "nbval-ignore-output"]
 summary = dvcnn.predict(path, mpp=mpp, out=results / "nuclei.parquet", overlay=results / "map.png")
-notebook.show(summary.set_index("image").drop(columns="error").astype(str).T)
+notebook.show(summary.set_index("image").drop(columns=["warning", "error"]).astype(str).T)
 
 # %% [markdown]
-# The densities are per mm² of stained tissue, which leaves out fat and the empty middles of glands.
+# The densities are per mm² of usable tissue, which leaves out fat and the empty middles of glands.
 # The slide is analysed in tiles, and each finished tile goes to disk. Had the run been killed, the
 # same call would have continued from there.
 #
@@ -111,5 +112,51 @@ if not slide:
     assert on_crumb > 0
 
 # %% [markdown]
+# ## What if the slide is not clean?
+#
+# A density is wrong if yellowish glass or a pen stroke is counted as tissue. It is also wrong if
+# tissue is counted in which no nucleus can be seen. Here is one image with each of these faults.
+
+# %% tags=["remove-stderr", "nbval-ignore-output"] mystnb={"image": {"alt": "Four copies of one piece of tissue beside glass: clean, on yellowish glass, crossed by a green pen stroke, and half out of focus. Dots mark the nuclei that were found, and there are none under the ink or in the blur."}, "figure": {"caption": "The dots are the nuclei that were found. There are none under the ink or in the blurred half."}}
+tissue = data.images["img68"]
+side = len(tissue)
+clean = np.pad(tissue, [(0, 0), (0, side // 2), (0, 0)], constant_values=245)
+lower_half = np.s_[side // 2 :]
+
+inked, blurred = clean.copy(), clean.copy()
+inked[lower_half] = clean[lower_half] * (0.25, 0.7, 0.6)
+blurred[lower_half] = np.array(Image.fromarray(clean).filter(ImageFilter.GaussianBlur(4)))[
+    lower_half
+]
+yellowed = (clean * (0.91, 0.88, 0.85)).astype(np.uint8)
+versions = {"Clean": clean, "Yellowish glass": yellowed, "Ink": inked, "Out of focus": blurred}
+
+figure, axes = plt.subplots(2, 2, figsize=(7, 5.4))
+rows = {}
+for ax, (name, pixels) in zip(axes.flat, versions.items(), strict=True):
+    with tempfile.TemporaryDirectory() as folder:
+        found = dvcnn.predict(pixels, mpp=0.55, summary=Path(folder, "summary.csv"))
+        rows[name] = pd.read_csv(Path(folder, "summary.csv")).iloc[0]
+    ax.imshow(pixels)
+    ax.scatter(found.x, found.y, s=2, color="cyan", linewidths=0)
+    ax.set_title(name)
+    ax.axis("off")
+pictures.sign(figure, "One image with three faults", data.synthetic)
+notebook.show_photo()
+
+# %% tags=["nbval-ignore-output"]
+measured = pd.DataFrame(rows).T[["nuclei", "tissue_mm2", "unusable_mm2", "nuclei_per_mm2"]]
+notebook.show(measured.astype(str))
+
+if not data.synthetic:
+    area = measured.tissue_mm2 + measured.unusable_mm2
+    assert (abs(area / area["Clean"] - 1) < 0.15).all()
+    assert (abs(measured.nuclei_per_mm2 / measured.nuclei_per_mm2["Clean"] - 1) < 0.2).all()
+
+# %% [markdown]
+# Tissue is told from the picture's own glass, so the tint changes little. Ink on glass is not tissue.
+# Tissue that is under ink or out of focus is reported as unusable, and the density is that of the
+# rest. A picture that is not H&E at all is refused.
+#
 # For a cohort, pass a folder, and the summary has a row for each slide. To stay inside areas drawn
 # in QuPath, or to spread the tiles over a cluster, see [the guide](../book/slides.md).
