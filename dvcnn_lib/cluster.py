@@ -3,7 +3,7 @@
 import logging
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from itertools import islice
 from typing import Any, TypeVar
@@ -26,7 +26,7 @@ def each(
     tasks: Sequence[Task],
     scheduler: str | None,
     threads: int = 1,
-) -> Iterator[tuple[int, Result]]:
+) -> Generator[tuple[int, Result], None, None]:
     """The number and result of every task, as they finish. A lost worker's tasks run again.
 
     `scheduler` is the address of a Dask scheduler, or None to work in this process, on so many
@@ -36,8 +36,11 @@ def each(
         yield from enumerate(map(function, tasks))
         return
     if scheduler is None:
-        with ThreadPoolExecutor(threads) as pool:
+        pool = ThreadPoolExecutor(threads)
+        try:
             yield from enumerate(pool.map(function, tasks))
+        finally:
+            pool.shutdown(cancel_futures=True)
         return
 
     client = _connect(scheduler)

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import zipfile
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -65,13 +66,14 @@ class TileCache:
             outcomes, total=len(tiles), initial=done, unit="tile", delay=QUIET_SECONDS, smoothing=0
         )
         unreadable = {}
-        for number, outcome in progress:
-            tile = to_do[number]
-            if isinstance(outcome, str):
-                unreadable[tile] = outcome
-                continue
-            with atomic(self._paths[tile]) as scratch:
-                np.savez(scratch, **outcome._asdict())
+        with closing(outcomes):  # so that an error here stops the other threads, too
+            for number, outcome in progress:
+                tile = to_do[number]
+                if isinstance(outcome, str):
+                    unreadable[tile] = outcome
+                    continue
+                with atomic(self._paths[tile]) as scratch:
+                    np.savez(scratch, **outcome._asdict())
         return unreadable
 
     def clear(self) -> None:
