@@ -7,16 +7,20 @@
 # ---
 
 # %% [markdown]
-# # One network that finds and classifies
+# # One network that finds, outlines and classifies
 #
 # The paper argues that surroundings decide a nucleus's class, yet its network sees 36 pixels and
 # needs someone to supply the centres. Here we take its idea to the end. **This chapter is our
 # extension, and no part of the paper.**
 #
-# `context` runs once over a whole image, and gives two maps: where the centres are, and which class
+# Our network runs once over a whole image, and gives maps of where the centres are and which class
 # each place has. It is built on the first three stages of a
 # [ResNet-18](https://doi.org/10.1109/CVPR.2016.90) that was trained on photographs. [The method
-# page](../book/method.md#the-context-network) has the recipe.
+# page](../book/method.md#the-context-network) has the recipe. We train it in two ways.
+#
+# - `context` learns from the paper's data alone, so it can stand beside the paper's network.
+# - `context-pooled` also learns from four other cohorts, and adds a map of outlines. **This is the
+#   one that ships**, and that `dvcnn predict` calls `context`.
 
 # %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
 # Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:
@@ -37,12 +41,16 @@ notebook.set_up()
 
 # %% tags=["data"]
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.collections import PolyCollection
+from PIL import Image
 from scipy.special import expit
 
 import dvcnn_lib as dvcnn
-from dvcnn_lib.detection import maps
+from dvcnn_lib.data.colours import CLASS_COLOURS
+from dvcnn_lib.detection import cards, cohorts, maps, matching
 from dvcnn_lib.detection.metrics import resampled
 from dvcnn_lib.models import runtime, store
 from dvcnn_lib.paths import ROOT
@@ -51,14 +59,28 @@ from dvcnn_lib.report.comparison import ALL_SPLITS, compare
 
 data = notebook.load_data()
 
-# %% tags=["data", "nbval-ignore-output"] mystnb={"image": {"alt": "A map of centres as bright spots, and the same H&E image with the nuclei found, coloured by class."}, "figure": {"caption": "The shipped model on one of its training images. Each peak of the map on the left becomes a nucleus on the right."}}
-image = data.images["img14"][:256, -256:]
-logits = maps.compute(runtime.compile_network(store.load("context")), image, n_classes=4)
+# %% tags=["data", "nbval-ignore-output"] mystnb={"image": {"alt": "A map of centres as bright spots, and the same H&E image with each nucleus outlined in the colour of its class."}, "figure": {"caption": "The shipped model on one of its training images. Each peak of the map on the left is a nucleus. There the network also gives a class, and the distance to the nucleus's edge in 24 directions."}}
+shipped = store.load("context")
+corner = Image.fromarray(data.images["img14"][:160, -160:])
+image = np.asarray(corner.resize((176, 176)))  # from 0.55 to the model's 0.5 µm per pixel
 
-figure, (left, right) = plt.subplots(ncols=2, figsize=(6, 5), layout="compressed")
-left.imshow(expit(logits.centres), "gray", extent=(0, len(image), len(image), 0))
+logits = maps.compute(runtime.compile_network(shipped), image, n_classes=4)
+centres = maps.find(logits, shipped.card["threshold"], shipped.card["peak_cells"])
+classes = np.take(shipped.classes, maps.classify(logits, centres, temperature=1).argmax(axis=1))
+outlines = maps.outline(logits, centres)
+
+figure, (left, right) = plt.subplots(ncols=2, figsize=(6, 4.4), layout="compressed", sharey=True)
+extent = (0, len(image), len(image), 0)
+left.imshow(expit(logits.centres), "gray", extent=extent)
 left.set(title="Map of centres", xlabel="x (px)", ylabel="y (px)")
-pictures.tissue(right, image, dvcnn.predict(image, mpp=0.55), "class", "Its peaks, classified")
+right.imshow(image, extent=extent)
+for name, colour in CLASS_COLOURS.items():
+    own = PolyCollection(
+        outlines[classes == name], facecolors="none", edgecolors=colour, label=name
+    )
+    right.add_collection(own, autolim=False)
+right.set(title="Outlines and classes", xlabel="x (px)")
+right.legend(loc="upper center", bbox_to_anchor=(-0.1, -0.25), ncols=2).set_in_layout(False)
 pictures.sign(figure, "From one pass to every nucleus", data.synthetic)
 notebook.show_photo()
 
@@ -90,57 +112,16 @@ charts.confusion(runs.book("four-class", "by-image", "context").first, "context,
 plt.show()
 
 # %% [markdown]
-# ## Does it find the nuclei?
-#
-# It finds most of those that this data set's makers marked, but misses many in a set where every
-# nucleus is marked. That set is CoNSeP ([Graham et al.
-# 2019](https://doi.org/10.1016/j.media.2019.101563)), on which the shipped model never trained.
-#
-# A find is right if a marked centre lies within 6 px. *Precision* is the share of finds that are
-# right, and *recall* is the share of marked nuclei that are found. For *joint F1*, a nucleus must
-# be both found and classified.
-
-# %% tags=["hide-input"]
-rows = {}
-for metric in ("detection precision", "detection recall", "detection F1", "joint F1"):
-    held_out = runs.measured("by-image", "context", "detection", metric, resampled)
-    consep = runs.measured("all", "context", "consep-detection", metric, resampled)
-    rows[metric] = {"Held-out images": str(held_out["found"]), "CoNSeP": str(consep["unchanged"])}
-notebook.show(pd.DataFrame(rows).T.rename_axis("Score"))
-
-# %% [markdown]
-# ## Does balancing the classes help?
-#
-# It changes the weighted F1 on test images by about 0.01 or less. `context` raises the odds of the
-# rare classes, by an amount chosen on the validation images. `context-unbalanced` is the same
-# trained network without that step, and finds the same nuclei. These two are all the configurations
-# that we scored on test images or on CoNSeP.
+# `context` raises the odds of the rare classes, by an amount chosen on the validation images. That
+# changes its weighted F1 on test images by about 0.01 or less. The folded table compares it with
+# `context-unbalanced`, which is the same trained network without that step.
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show the table", "code_prompt_hide": "Hide the table"}
 pair = ["context", "context-unbalanced"]
 notebook.show_scores(compare(pair, split=[*ALL_SPLITS, "validation"], against=pair[1]))
 notebook.show_scores(compare(pair, "three-class", "by-image", against=pair[1]))
 balanced, plain = (runs.measured("all", model, "consep")["unchanged"] for model in pair)
-notebook.say(f"On CoNSeP they score {balanced} and {plain}, a difference of {balanced - plain}.")
-
-# %% [markdown]
-# ## Does it survive another stain or scanner?
-#
-# Its classes mostly do, while its finding suffers more. We changed the CoNSeP images in five ways,
-# and the table gives the change in each score.
-
-# %% tags=["hide-input"]
-measures = {
-    "Change in weighted F1": runs.measured("all", "context", "consep"),
-    "Change in detection F1": runs.measured(
-        "all", "context", "consep-detection", "detection F1", resampled
-    ),
-}
-columns = {}
-for title, by_condition in measures.items():
-    unchanged = by_condition.pop("unchanged")
-    columns[title] = {name: str(score - unchanged) for name, score in by_condition.items()}
-notebook.show(pd.DataFrame(columns).rename_axis("Condition"))
+notebook.say(f"On CoNSeP, which is described below, they score {balanced} and {plain}.")
 
 # %% [markdown]
 # ## How much context does it use?
@@ -157,6 +138,132 @@ plt.show()
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show the table", "code_prompt_hide": "Hide the table"}
 notebook.show(pd.Series(field, name="Weighted F1").map(str).rename_axis("Side (px)"))
+
+# %% [markdown]
+# ## What do one hospital's labels teach?
+#
+# They teach a network to leave nuclei out. The makers of the paper's data set did not mark every
+# nucleus, and a network that learns from them takes the unmarked ones for background.
+
+# %% tags=["data", "hide-input", "nbval-ignore-output"] mystnb={"image": {"alt": "An H&E image in which dots of one colour are on the marked nuclei, and dots of another are on many further nuclei."}, "figure": {"caption": "The data set's own centres, and the further nuclei that the shipped model finds. Its map of centres never learnt from this data set."}}
+side = 250
+image = data.images["img14"][:side, :side]
+marked = data.centres.query("image == 'img14' and x < @side and y < @side")[["x", "y"]]
+found = dvcnn.predict(image, mpp=0.55)[["x", "y"]]
+paired, _ = matching.match(found.to_numpy(), marked.to_numpy())
+both = pd.concat([marked.assign(kind="marked"), found.drop(paired).assign(kind="not marked")])
+
+figure, ax = plt.subplots(figsize=(5, 5.8))
+pictures.tissue(ax, image, both, "kind", "")
+pictures.sign(figure, "Many nuclei have no mark", data.synthetic)
+notebook.show_photo()
+
+# %% [markdown]
+# On the paper's own held-out images this does not show, because the network is judged by the same
+# habit that it learnt. A find is right if a marked centre lies within 6 px. *Precision* is the share
+# of finds that are right, and *recall* is the share of marked nuclei that are found. *Detection F1*
+# combines the two, and for *joint F1* a nucleus must be both found and classified.
+
+# %% tags=["hide-input"]
+rows = {}
+for metric in ("detection precision", "detection recall", "detection F1", "joint F1"):
+    rows[metric] = str(
+        runs.measured("by-image", "context", "detection", metric, resampled)["found"]
+    )
+notebook.show(pd.Series(rows, name="context, by image").rename_axis("Score"))
+
+# %% [markdown]
+# It shows in other laboratories' images. CoNSeP is colon, MoNuSeg has several organs, and TNBC is
+# breast, and in these three every nucleus is marked. BRCA-M2C is breast, and is only partly marked.
+# [The model cards](12_model_cards.ipynb) describe and credit them. Every score below is of their
+# test images, through `dvcnn predict` with one threshold for all.
+
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Found over marked nuclei in four cohorts. The points of context lie well to the left of 1 in the fully marked ones, and those of context-pooled nearer to it."}, "figure": {"caption": "At 1, a model finds as many nuclei as are marked. BRCA-M2C is only partly marked, so a right count is above 1 there."}}
+both_models = pd.concat(map(cards.cohort_scores, ["context", "context-pooled"]), ignore_index=True)
+both_models["model"] = both_models.model.astype("category")
+
+
+def by_cohort(metrics, title):
+    """A panel for each metric, with a point and its interval for each cohort and model."""
+    tables = [both_models[both_models.metric == metric] for metric in metrics]
+    heights = [table.cohort.nunique() for table in tables]
+    size = (6, 0.8 + 0.7 * len(tables) + 0.45 * sum(heights))
+    figure, axes = plt.subplots(len(tables), figsize=size, height_ratios=heights, squeeze=False)
+    for ax, metric, table in zip(axes.flat, metrics, tables, strict=True):
+        charts.draw_intervals(ax, table, table.cohort, by="model")
+        ax.set(xlabel=f"{metric}, with its 95% interval")
+    charts.legend_below(figure, axes[0, 0])
+    figure.suptitle(title)
+    return axes[0, 0]
+
+
+by_cohort(["found over marked"], "How many nuclei are found").axvline(1, color="0.4", linewidth=1)
+plt.show()
+
+# %% [markdown]
+# ## What do the other cohorts change?
+#
+# They change the counts, as the chart above shows, and they make both finding and classifying
+# clearly better. `context-pooled` learns where the centres are only from cohorts in which every
+# nucleus is marked. It has learnt from the training images of three of these cohorts, so **only
+# TNBC is a new laboratory to it**, while all four are new to `context`.
+
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Detection F1 in four cohorts, class F1 in two and outline F1 in two. Context-pooled lies to the right of context."}, "figure": {"caption": "Class F1 is the weighted F1 at given centres, on the cohorts' three classes. An outline is right if it shares more than half of its union with the true one. Only `context-pooled` draws outlines."}}
+by_cohort(["detection F1", "class F1", "outline F1"], "On other cohorts")
+plt.show()
+
+# %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show the table", "code_prompt_hide": "Hide the table"}
+notebook.show(cards.as_text(both_models))
+
+# %% [markdown]
+# A study reports the share of each class, so it matters which nuclei are missed.
+
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Bars of the share of each of three classes in CoNSeP and BRCA-M2C, as marked and as found by the two models."}, "figure": {"caption": "The classes of all the found nuclei, beside those of all the marked ones. `stromal` stands for `fibroblast` and `others` together."}}
+figure, axes = plt.subplots(ncols=2, figsize=(6, 3.6), sharey=True)
+for ax, cohort in zip(axes, ["consep", "brca"], strict=True):
+    shares = cards.class_shares(cohort).melt(ignore_index=False).reset_index()
+    colours = ["0.7", *charts.COLOURS[:2]]
+    sns.barplot(shares, x="value", y="class", hue="variable", palette=colours, ax=ax)
+    ax.set(title=cohorts.NAMES[cohort], xlabel="share of the nuclei", ylabel="")
+charts.legend_below(figure, axes[0])
+plt.show()
+
+# %% [markdown]
+# ## Does pooling cost anything on the paper's data?
+#
+# PAPERS_DATA For this table, the pooled recipe trained on the other cohorts and on one fold of the
+# paper's images, and was scored on the other fold.
+
+# %% tags=["hide-input"]
+metrics = ["weighted F1", "AUC", "F1 others"]
+pair = ["context", "context-pooled"]
+notebook.show_scores(compare(pair, split="by-image", metric=metrics, against="context"))
+
+# %% [markdown]
+# ## Does it survive another stain or scanner?
+#
+# SURVIVES We changed the test images in seven ways, and the table gives the change in each score of
+# `context-pooled`. The folded table has the intervals, and the same for `context`.
+
+# %% tags=["hide-input"]
+measures = [("consep", "class F1"), ("consep", "detection F1"), ("monuseg", "detection F1")]
+
+
+def changes(model):
+    columns = {}
+    for cohort, measure in measures:
+        scores = dict(cards.on_cohort(model, cohort, measure))
+        unchanged = scores.pop("unchanged")
+        title = f"{cohorts.NAMES[cohort]} {measure}"
+        columns[title] = {condition: score - unchanged for condition, score in scores.items()}
+    return pd.DataFrame(columns).rename_axis(model)
+
+
+notebook.show(changes("context-pooled").map(lambda change: f"{change.value:+.3f}"))
+
+# %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show the table", "code_prompt_hide": "Hide the table"}
+for model in pair:
+    notebook.show(changes(model).map(str))
 
 # %% [markdown]
 # ## What does accuracy cost?

@@ -46,6 +46,30 @@ def cohort_scores(model: str) -> pd.DataFrame:
     return pd.DataFrame(rows).assign(model=model)
 
 
+def as_text(scores: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `cohort_scores` to read, with a column for each model."""
+    columns: dict[str, dict[str, str]] = {}
+    for score in scores.to_dict("records"):
+        text = with_interval(score["value"], score["low"], score["high"])
+        columns.setdefault(score["model"], {})[f"{score['cohort']}: {score['metric']}"] = text
+    return pd.DataFrame(columns).fillna("–").rename_axis("Test images")
+
+
+def _found(model: str, cohort: str) -> pd.DataFrame:
+    """The counts of pairs, misses and false finds in a cohort's unchanged test images."""
+    record = runs.full_records("four-class", "all", model)[0]
+    return record.table(f"{cohort}-detection").query("condition == 'unchanged'")
+
+
+def class_shares(cohort: str) -> pd.DataFrame:
+    """Each class's share of a cohort's marked nuclei, and of those that each model finds."""
+    totals = {"marked": _found("context", cohort).groupby("label")["count"].sum()}
+    for model in ("context", "context-pooled"):
+        totals[model] = _found(model, cohort).groupby("predicted")["count"].sum()
+    counts = pd.DataFrame(totals).drop(MISSING).rename_axis("class")
+    return counts / counts.sum()
+
+
 def _record_of(saved: store.Saved) -> str:
     """The name under which a shipped model's runs are recorded."""
     return str(saved.card["provenance"]["record"].split("/")[2])
@@ -64,18 +88,15 @@ def card(model: str) -> pd.Series:
         "The paper's data: class F1": str(by_image.score()),
         "The paper's data: F1 of others": str(by_image.score("F1 others")),
     }
-    for score in cohort_scores(recorded).to_dict("records"):
-        text = with_interval(score["value"], score["low"], score["high"])
-        rows[f"{score['cohort']}: {score['metric']}"] = text
+    rows |= as_text(cohort_scores(recorded))[recorded].to_dict()
     return pd.Series(rows, name=model).rename_axis("Model")
 
 
 def sizes_of_test_parts() -> pd.DataFrame:
     """The images and the marked nuclei in each cohort's test part."""
-    record = runs.full_records("four-class", "all", _record_of(store.load("context")))[0]
     rows = {}
     for cohort in cohorts.TESTED:
-        counts = record.table(f"{cohort}-detection").query("condition == 'unchanged'")
+        counts = _found("context-pooled", cohort)
         marked = counts["count"][counts.label != MISSING].sum()
         rows[cohorts.NAMES[cohort]] = {"Images": counts.image.nunique(), "Nuclei": f"{marked:,}"}
     return pd.DataFrame(rows).T.rename_axis("Test part")

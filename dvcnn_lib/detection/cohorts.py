@@ -54,8 +54,8 @@ def _listing(name: str) -> tuple[Path, pd.DataFrame]:
     root = locate()
     if root is None or not (root / name / "images.csv").is_file():
         raise InputError(
-            f"Set DVCNN_COHORTS to a folder that holds {name}/images.csv. The book's model cards "
-            "say how to prepare it."
+            f"Set DVCNN_COHORTS to a folder that holds {name}/images.csv. The book's method page "
+            "says how to prepare it."
         )
     return root / name, pd.read_csv(root / name / "images.csv", dtype=str)
 

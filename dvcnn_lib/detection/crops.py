@@ -183,9 +183,10 @@ def crop_epoch(
     def draw(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         crops, maps = [], []
         for row in rng.choice(len(anchors), n_crops, p=chances):
-            pixels, (bumps, classes, rays) = _random_crop(*anchors[row], recipe, rng)
+            scene, nucleus = anchors[row]
+            pixels, (bumps, labels, rays) = _random_crop(scene, nucleus, recipe, rng)
             crops.append(pixels)
-            parts = [bumps, classes, rays] if outlines else [bumps, classes]
+            parts = [bumps, labels, rays] if outlines else [bumps, labels]
             maps.append(targets.fold(*parts))
         return np.stack(crops), np.stack(maps)
 

@@ -33,7 +33,8 @@ def _figure(height_in: float, **grid: Any) -> tuple[Figure, Any]:
     return plt.subplots(figsize=(WIDTH_IN, height_in), layout="constrained", **grid)
 
 
-def _legend_below(figure: Figure, ax: Axes) -> None:
+def legend_below(figure: Figure, ax: Axes) -> None:
+    """Give the figure the legend of `ax`, in place of its panels' own."""
     handles, labels = ax.get_legend_handles_labels()
     for each in figure.axes:
         if legend := each.get_legend():
@@ -42,20 +43,26 @@ def _legend_below(figure: Figure, ax: Axes) -> None:
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1)
 
 
-def draw_intervals(ax: Axes, table: pd.DataFrame, rows: pd.Series) -> None:
-    """A point at each `value` on a line from `low` to `high`, with a colour for each `split`."""
-    table = table.assign(row=rows, split=table.split.map(tables.heading))
-    styles = [i for i, split in enumerate(SPLIT_ORDER) if split in set(table.split)]
+def draw_intervals(ax: Axes, table: pd.DataFrame, rows: pd.Series, by: str = "split") -> None:
+    """A point at each `value` on a line from `low` to `high`, with a colour for each of `by`.
+
+    A split keeps its colour in every chart. For another column to, make it categorical.
+    """
+    groups = table[by].astype("category")
+    if by == "split":
+        groups = table.split.map(tables.heading).astype(pd.CategoricalDtype(SPLIT_ORDER))
+    styles = sorted(set(groups.cat.codes))
+    table = table.assign(row=rows, group=groups.astype(str))
     # seaborn computes its own intervals, so it is given our three numbers as its observations.
     long = table.rename(columns={"value": "middle"}).melt(
-        ["row", "split"], ["middle", "low", "high"]
+        ["row", "group"], ["middle", "low", "high"]
     )
     sns.pointplot(
         long,
         x="value",
         y="row",
-        hue="split",
-        hue_order=[SPLIT_ORDER[i] for i in styles],
+        hue="group",
+        hue_order=list(groups.cat.categories[styles]),
         estimator=lambda three: three.iloc[0],
         errorbar=lambda three: (three.iloc[1], three.iloc[2]),
         palette=[COLOURS[i] for i in styles],
@@ -92,7 +99,7 @@ def intervals(table: pd.DataFrame, title: str = "") -> Figure:
                 own.paper, names[own.index], 160, "#E69F00", "*", label="The paper", zorder=3
             )
     figure.suptitle(title)
-    _legend_below(figure, max(axes.flat, key=lambda ax: len(ax.get_legend_handles_labels()[1])))
+    legend_below(figure, max(axes.flat, key=lambda ax: len(ax.get_legend_handles_labels()[1])))
     return figure
 
 
@@ -117,7 +124,7 @@ def verdicts(judged: pd.DataFrame) -> Figure:
     ax.set(yticks=[], ylim=(len(claims) - 0.5, -0.7))
     ax.set(xlabel="margin (percentage points, with 95% interval)")
     sns.despine(ax=ax, left=True)
-    _legend_below(figure, ax)
+    legend_below(figure, ax)
     return figure
 
 
@@ -132,7 +139,7 @@ def class_accuracies(table: pd.DataFrame) -> Figure:
             for value, offset in zip(rows.value, (-SPREAD / 2, SPREAD / 2), strict=True):
                 ax.text(1.03, position + offset, f"{value:.2f}", va="center", size=11)
         ax.set(title=name, xlabel="accuracy", xlim=(0, 1.3), xticks=[0, 0.5, 1])
-    _legend_below(figure, axes[0, 0])
+    legend_below(figure, axes[0, 0])
     return figure
 
 
@@ -156,7 +163,7 @@ def roc(by_title: Mapping[str, pd.DataFrame]) -> Figure:
             false, true, _ = roc_curve(predictions.label == name, predictions[f"p_{name}"])
             sns.lineplot(x=false, y=true, estimator=None, color=colour, label=name, ax=ax)
         ax.set(title=title, xlabel="false positive rate", ylabel="true positive rate")
-    _legend_below(figure, axes[0, 0])
+    legend_below(figure, axes[0, 0])
     return figure
 
 
@@ -178,7 +185,7 @@ def learning_curves(record: Record, title: str = "") -> Figure:
         sns.lineplot(table, x="epoch", y=key, palette=palette, marker=marker, ax=ax, **style)
         ax.set(ylabel=f"training {key}")
     figure.suptitle(f"{title} ({record.shortfall})" if record.shortfall else title)
-    _legend_below(figure, axes[0])
+    legend_below(figure, axes[0])
     return figure
 
 
@@ -193,7 +200,7 @@ def trends(lines: Mapping[str, Mapping[int, Score]], **labels: str) -> Figure:
         sns.lineplot(table.value, color=colour, marker=marker, label=name, ax=ax)
         ax.fill_between(table.index, table.low, table.high, color=colour, alpha=0.12, linewidth=0)
     ax.set(**labels)
-    _legend_below(figure, ax)
+    legend_below(figure, ax)
     return figure
 
 
@@ -208,5 +215,5 @@ def reliability(by_name: Mapping[str, pd.DataFrame]) -> Figure:
             bins, x="confidence", y="right", color=colour, marker=marker, label=name, ax=ax
         )
     ax.set(title="Accuracy against confidence", xlabel="confidence", ylabel="share that is right")
-    _legend_below(figure, ax)
+    legend_below(figure, ax)
     return figure

@@ -43,7 +43,7 @@ def test_a_model_started_from_the_very_runs_that_are_recorded_under_its_seed():
 
 
 def test_every_planned_model_has_a_record_and_every_record_is_planned():
-    planned = {config.folder for task in matrix.PAPER for config in task.configs()}
+    planned = {config.folder for task in matrix.PAPER + matrix.POOLED for config in task.configs()}
     recorded = {record.config.folder for record in COMMITTED}
     assert recorded <= planned
     assert {folder.parent for folder in recorded} == {folder.parent for folder in planned}
