@@ -66,6 +66,7 @@ threshold = None  # 0.25
 peak_cells = None  # 5
 temperature = None  # 0.8
 balance = None  # 0.5
+inflammatory_odds = None  # 1.0
 stain_sigma = None  # 0.2
 bump_px = None  # 2.8
 cohort_epochs = None  # 0

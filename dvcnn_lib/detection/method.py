@@ -40,7 +40,9 @@ def train(
         any_size = context.context(len(config.classes), outlines=context.has_outlines(on_crops))
     any_size.set_weights(on_crops.get_weights())
     class_shares = np.bincount(fold.labels) / len(fold.labels)
-    training.scale_odds(any_size, class_shares**-recipe.balance)
+    factors = class_shares**-recipe.balance
+    factors[config.classes.index("inflammatory")] *= recipe.inflammatory_odds
+    training.scale_odds(any_size, factors)
     return any_size
 
 

@@ -59,6 +59,18 @@ def _pooled(recipe: ContextRecipe, cost: float) -> Method:
     return Method(f"{POOLED}:network", f"{POOLED}:fit", settings, stage="context", cost=cost)
 
 
+POOLED_RECIPE = ContextRecipe(
+    cohort_epochs=90,
+    stain_sigma=0.45,
+    bump_px=2.5,
+    # The read-out, as chosen on the validation images of the paper's data and of the cohorts
+    threshold=0.25,
+    peak_cells=3,
+    temperature=0.8,
+    balance=0.5,
+    inflammatory_odds=0.7,
+)
+
 MODELS = {
     # The paper's networks
     "local": _branch(cost=0.5),
@@ -84,12 +96,7 @@ MODELS = {
     # Our extension
     "context": _context(ContextRecipe(temperature=0.8, balance=0.5), cost=0.7),
     "context-unbalanced": _context(ContextRecipe(), cost=0),
-    "context-pooled": _pooled(
-        ContextRecipe(
-            threshold=0.25, peak_cells=3, stain_sigma=0.45, bump_px=2.5, cohort_epochs=90
-        ),
-        cost=1.0,
-    ),
+    "context-pooled": _pooled(POOLED_RECIPE, cost=1.0),
     # A reader's: `run` is given its method
     "own": Method(),
 }

@@ -78,6 +78,7 @@ RULES = {
     "peak_cells": Rule(lambda value: _is_whole(value, 3) and value in (3, 5), "3 or 5"),
     "temperature": POSITIVE,
     "balance": NUMBER,
+    "inflammatory_odds": POSITIVE,
     "stain_sigma": NUMBER,
     "bump_px": POSITIVE,
     "cohort_epochs": WHOLE,
