@@ -120,8 +120,6 @@ plt.show()
 pair = ["context", "context-unbalanced"]
 notebook.show_scores(compare(pair, split=[*ALL_SPLITS, "validation"], against=pair[1]))
 notebook.show_scores(compare(pair, "three-class", "by-image", against=pair[1]))
-balanced, plain = (runs.measured("all", model, "consep")["unchanged"] for model in pair)
-notebook.say(f"On CoNSeP, which is described below, they score {balanced} and {plain}.")
 
 # %% [markdown]
 # ## How much context does it use?
@@ -203,12 +201,13 @@ plt.show()
 # %% [markdown]
 # ## What do the other cohorts change?
 #
-# They change the counts, as the chart above shows, and they make both finding and classifying
-# clearly better. `context-pooled` learns where the centres are only from cohorts in which every
-# nucleus is marked. It has learnt from the training images of three of these cohorts, so **only
-# TNBC is a new laboratory to it**, while all four are new to `context`.
+# They bring the counts nearer to the truth, though now somewhat above it in two cohorts. They make
+# finding better wherever every nucleus is marked, and they make the classes better too.
+# `context-pooled` learns where the centres are only from fully marked cohorts. It has learnt from
+# the training images of three of these four, so **only TNBC is a new laboratory to it**, while all
+# four are new to `context`.
 
-# %% tags=["hide-input"] mystnb={"image": {"alt": "Detection F1 in four cohorts, class F1 in two and outline F1 in two. Context-pooled lies to the right of context."}, "figure": {"caption": "Class F1 is the weighted F1 at given centres, on the cohorts' three classes. An outline is right if it shares more than half of its union with the true one. Only `context-pooled` draws outlines."}}
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Detection F1 in four cohorts, class F1 in two and outline F1 in two. Context-pooled lies to the right of context, except in detection on BRCA-M2C."}, "figure": {"caption": "Class F1 is the weighted F1 at given centres, on the cohorts' three classes. An outline is right if it shares more than half of its union with the true one. Only `context-pooled` draws outlines."}}
 by_cohort(["detection F1", "class F1", "outline F1"], "On other cohorts")
 plt.show()
 
@@ -216,7 +215,9 @@ plt.show()
 notebook.show(cards.as_text(both_models))
 
 # %% [markdown]
-# A study reports the share of each class, so it matters which nuclei are missed.
+# A study reports the share of each class, so it matters which nuclei are missed. `context` makes the
+# inflammatory share far too high in both cohorts, and `context-pooled` gets it within 0.02. In
+# BRCA-M2C both find a larger share of stromal nuclei than was marked.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Bars of the share of each of three classes in CoNSeP and BRCA-M2C, as marked and as found by the two models."}, "figure": {"caption": "The classes of all the found nuclei, beside those of all the marked ones. `stromal` stands for `fibroblast` and `others` together."}}
 figure, axes = plt.subplots(ncols=2, figsize=(6, 3.6), sharey=True)
@@ -231,7 +232,7 @@ plt.show()
 # %% [markdown]
 # ## Does pooling cost anything on the paper's data?
 #
-# PAPERS_DATA For this table, the pooled recipe trained on the other cohorts and on one fold of the
+# It costs little or nothing. For this table, the pooled recipe trained on the other cohorts and on one fold of the
 # paper's images, and was scored on the other fold.
 
 # %% tags=["hide-input"]
@@ -242,7 +243,7 @@ notebook.show_scores(compare(pair, split="by-image", metric=metrics, against="co
 # %% [markdown]
 # ## Does it survive another stain or scanner?
 #
-# SURVIVES We changed the test images in seven ways, and the table gives the change in each score of
+# It does, since no score falls by more than 0.02. We changed the test images in seven ways, and the table gives the change in each score of
 # `context-pooled`. The folded table has the intervals, and the same for `context`.
 
 # %% tags=["hide-input"]

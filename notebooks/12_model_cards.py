@@ -46,7 +46,8 @@ notebook.set_up(needs_data=False)
 #   those against your own labels before you use them.
 # - Its finding and its outlines learnt from over thirty tissues. They were tested on the organs of
 #   MoNuSeg's test part and on breast, and the finding also on colon.
-# - WEAKNESS
+# - Its count can be a seventh too high or too low, depending on the tissue. In single breast images
+#   it takes many small tumour nuclei for lymphocytes, so look at an overlay before you trust one count.
 
 # %% tags=["remove-input"]
 from dvcnn_lib.detection import cards

@@ -1,12 +1,11 @@
 """Counts of nuclei by image, which are what a study reports, and how far they can be trusted."""
 
-import csv
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from dvcnn_lib.apply import ownership
 from dvcnn_lib.detection.matching import MISSING, UNLABELLED
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.files import as_path
@@ -14,9 +13,6 @@ from dvcnn_lib.report import bootstrap
 
 ALL = "nuclei"  # as in `predict`'s summary,
 OF_CLASS = "n_"  # where this stands before a class's name
-FILE_START = b"image,true_nuclei,predicted_nuclei"
-COLUMN = re.compile(rf"image|(true|predicted|other)_({ALL}|{OF_CLASS}.+)", re.DOTALL)
-MAX_HEADER_BYTES = 100_000
 
 
 def by_image(outcomes: pd.DataFrame, images: list[str], classes: list[str]) -> pd.DataFrame:
@@ -58,26 +54,13 @@ def correlation(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return _ratio(covariance(true, predicted), np.sqrt(variances.clip(min=0)))
 
 
-def is_counts_file(path: Path) -> bool:
-    """Whether `path` is as `evaluate --per-image` wrote it, with no column of the user's."""
-    if path.suffix.lower() != ".csv" or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        header = file.readline(MAX_HEADER_BYTES)
-    is_saved_again = header.endswith(b"\r\n")  # by a spreadsheet
-    if is_saved_again or not header.startswith(FILE_START):
-        return False
-    columns = next(csv.reader(header.decode(errors="replace").splitlines()))
-    return all(map(COLUMN.fullmatch, columns))
-
-
 def destination(value: str | Path) -> Path:
     """The path that was given for `--per-image`, if writing it loses nothing of the user's."""
     path = as_path(value, "--per-image")
     if path.suffix.lower() != ".csv":
         raise InputError(f"--per-image {path} must end in .csv.")
     is_taken = path.is_dir() or (path.exists() and path.stat().st_size > 0)
-    if is_taken and not is_counts_file(path):
+    if is_taken and not ownership.is_counts_file(path):
         raise InputError(
             f"Cannot replace {path}, which is not as --per-image wrote it. Move it, or choose "
             "another name."

@@ -3,6 +3,7 @@
 Ours may be replaced, and are not taken as inputs. A result that a person corrected is theirs.
 """
 
+import csv
 import json
 import re
 from collections.abc import Iterable
@@ -19,6 +20,8 @@ SUMMARY_START = re.compile(b"image,(region,)?nuclei,tissue_mm2,nuclei_per_mm2,n_
 RESULT_START = ",".join([*tables.RESULT_COLUMNS, PREFIX]).encode()
 MAX_LINE_BYTES = 1_000_000
 CHUNK_ROWS = 200_000
+COUNTS_START = b"image,true_nuclei,predicted_nuclei"
+COUNTS_COLUMN = re.compile(r"image|(true|predicted|other)_(nuclei|n_.+)", re.DOTALL)
 
 
 def _first_line(path: Path) -> bytes:
@@ -93,6 +96,18 @@ def is_summary(path: Path) -> bool:
         return False
     header = _first_line(path).replace(b'"', b"")
     return bool(SUMMARY_START.match(header)) and header.endswith(b",error\n")
+
+
+def is_counts_file(path: Path) -> bool:
+    """Whether `path` is as `evaluate --per-image` wrote it, with no column of the user's."""
+    if path.suffix.lower() != ".csv" or not path.is_file():
+        return False
+    header = _first_line(path)
+    is_saved_again = header.endswith(b"\r\n")  # by a spreadsheet
+    if is_saved_again or not header.startswith(COUNTS_START):
+        return False
+    columns = next(csv.reader(header.decode(errors="replace").splitlines()))
+    return all(map(COUNTS_COLUMN.fullmatch, columns))
 
 
 def is_ours(path: Path) -> bool:

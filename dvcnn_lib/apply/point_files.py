@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from dvcnn_lib.apply import counts, names, ownership
+from dvcnn_lib.apply import names, ownership
 from dvcnn_lib.apply.formats import images as image_files
 from dvcnn_lib.apply.formats import label_images, readers, tables
 from dvcnn_lib.apply.formats.points import PointTable
@@ -32,7 +32,7 @@ def _reason_to_leave_out(file: Path, neighbours: set[str]) -> str | None:
     class_file = file.name.removesuffix("_detection.mat") + "_epithelial.mat"
     if class_file in neighbours:  # as in CRCHistoPhenotypes
         return "as the files with classes are used"
-    if ownership.is_summary(file) or counts.is_counts_file(file):
+    if ownership.is_summary(file) or ownership.is_counts_file(file):
         return "as dvcnn wrote it"
     return None
 

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from dvcnn_lib.data.crc import CLASSES
-from dvcnn_lib.detection.metrics import resampled
+from dvcnn_lib.detection import cards, cohorts
 from dvcnn_lib.experiments.matrix import BASELINES
 from dvcnn_lib.report import runs, verdict
 from dvcnn_lib.report.comparison import ALL_SPLITS, BOTH_SPLITS
@@ -127,5 +127,42 @@ def test_the_chapter_on_context():
     field = [score.value for score in runs.measured("by-image", "context", "field").values()]
     assert field[:4] == sorted(field[:4])
     assert field[4] == pytest.approx(field[3], abs=0.005)
-    recall = runs.measured("all", "context", "consep-detection", "detection recall", resampled)
-    assert recall["unchanged"].value < 0.6
+
+
+def on(cohort, measure, model="context-pooled"):
+    return cards.on_cohort(model, cohort, measure)["unchanged"]
+
+
+@pytest.mark.parametrize("cohort", ["consep", "monuseg", "tnbc"])
+def test_pooling_finds_better_where_every_nucleus_is_marked(cohort):
+    assert side(on(cohort, "detection F1") - on(cohort, "detection F1", "context")) == "above"
+    alone, pooled = (
+        on(cohort, "found over marked", m).value for m in ("context", "context-pooled")
+    )
+    assert abs(pooled - 1) < min(1 / 7, 1 - alone)
+    assert (pooled > 1) == (cohort != "consep")
+
+
+@pytest.mark.parametrize("cohort", ["consep", "brca"])
+def test_pooling_classifies_better_and_gets_the_inflammatory_share(cohort):
+    assert on(cohort, "class F1").value > on(cohort, "class F1", "context").value + 0.04
+    shares = cards.class_shares(cohort).loc["inflammatory"]
+    assert shares["context"] > 1.5 * shares["marked"]
+    assert shares["context-pooled"] == pytest.approx(shares["marked"], abs=0.02)
+
+
+def test_no_change_of_stain_or_scale_costs_the_pooled_model_two_points():
+    tried = ("consep", "class F1"), ("consep", "detection F1"), ("monuseg", "detection F1")
+    for cohort, measure in tried:
+        scores = [
+            score.value for score in cards.on_cohort("context-pooled", cohort, measure).values()
+        ]
+        assert len(scores) == 8
+        assert on(cohort, measure).value - min(scores) < 0.02
+
+
+def test_the_cards_count_each_test_part_whole():
+    sizes = cards.sizes_of_test_parts()
+    assert list(sizes.index) == [cohorts.NAMES[name] for name in cohorts.TESTED]
+    assert list(sizes.Images) == [14, 30, 14, 50]
+    assert list(sizes.Nuclei) == ["8,776", "8,858", "6,697", "4,026"]
