@@ -1,38 +1,43 @@
-"""`dvcnn train` on CoNSeP's training images, from each starting point.
+"""`dvcnn train` from each starting point, on CoNSeP's test images, which none of them has seen.
 
-python benchmarks/own_labels.py CONSEP_FOLDER
+Needs `DVCNN_COHORTS`.
 """
 
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
+from PIL import Image
 from timing import save, timed
 
 import dvcnn_lib
+from dvcnn_lib.detection import cohorts
+
+LABELS = 3000
 
 
-def main(folder: Path) -> None:
-    """Train with the defaults on all labels, and from each start on a random 3,000."""
-    labels, rows = pd.read_csv(folder / "nuclei.csv"), []
-    few = labels.sample(3000, random_state=0)
-    for start, points in ("context", labels), ("context", few), ("dual", few), ("scratch", few):
-        with tempfile.TemporaryDirectory() as out:
-            seconds, held_out = timed(
-                partial(dvcnn_lib.train, folder / "images", points, mpp=0.5, start=start, out=out)
+def main() -> None:
+    """Train with the defaults, on a random choice of the labels."""
+    cohort = cohorts.read("consep", "test")
+    points = cohort.nuclei.sample(LABELS, random_state=0).rename(columns={"label": "class"})
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        images = Path(scratch, "images")
+        images.mkdir()
+        for name, pixels in cohort.images.items():
+            Image.fromarray(pixels).save(images / f"{name}.png")
+        train = partial(dvcnn_lib.train, images, points, mpp=cohorts.MPP)
+        for start in "context", "dual", "scratch":
+            seconds, held_out = timed(partial(train, start=start, out=Path(scratch, start)))
+            rows.append(
+                {
+                    "From": start,
+                    "Weighted F1, held-out images": f"{held_out.scores['weighted F1']:.3f}",
+                    "Minutes": f"{seconds / 60:.1f}",
+                }
             )
-        rows.append(
-            {
-                "From": start,
-                "Labels": f"{len(points):,}",
-                "Weighted F1, held-out images": f"{held_out.scores['weighted F1']:.3f}",
-                "Minutes": f"{seconds / 60:.1f}",
-            }
-        )
     save("own_labels", rows)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

@@ -108,9 +108,9 @@ batch.show_own_verdict()
 # ## Beyond the paper
 #
 # In this book the paper's network is called `dual`. Our own network, `context`, sees a few hundred
-# pixels at once and finds the nuclei itself. It is the default for [your own
-# images](../book/start.md), and needs no GPU. The third split, *by block*, comes nearest to testing
-# on new slides.
+# pixels at once and finds the nuclei itself. The chart has both, trained on the paper's data. The
+# third split, *by block*, comes nearest to testing on new slides. The default for [your own
+# images](../book/start.md) is a `context` that has learnt from four more cohorts, and needs no GPU.
 
 # %% tags=["remove-input"] mystnb={"image": {"alt": "Weighted F1 of dual and context under three splits. Both fall from by nucleus to by image to by block, and dual falls much further."}, "figure": {"caption": "Scores fall when the test nuclei come from other images than the training nuclei, and further when they come from other slides. The wider view of `context` loses far less."}}
 headline = comparison.compare(["dual", "context"], split=comparison.ALL_SPLITS)

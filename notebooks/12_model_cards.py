@@ -47,7 +47,7 @@ notebook.set_up(needs_data=False)
 # - Its finding and its outlines learnt from over thirty tissues. They were tested on the organs of
 #   MoNuSeg's test part and on breast, and the finding also on colon.
 # - Its count can be a seventh too high or too low, depending on the tissue. In single breast images
-#   it takes many small tumour nuclei for lymphocytes, so look at an overlay before you trust one count.
+#   it takes many other nuclei for lymphocytes, so look at an overlay before you trust one count.
 
 # %% tags=["remove-input"]
 from dvcnn_lib.detection import cards

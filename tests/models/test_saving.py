@@ -123,7 +123,7 @@ def test_a_wrong_card_is_refused(copy, changes, message):
 
 def test_a_card_that_lacks_any_field_is_refused(copy):
     card = store.load(copy).card
-    for field in card:
+    for field in card.keys() - store.DEFAULTS.keys():
         (copy / store.CARD).write_text(json.dumps({k: v for k, v in card.items() if k != field}))
         with pytest.raises(InputError, match=f"has no '?{field}"):
             store.load(copy)
