@@ -213,7 +213,7 @@ plt.show()
 #
 # with Client("tcp://127.0.0.1:8786") as client:
 #     records = client.gather(client.map(try_rate, [0.0003, 0.001, 0.003]))
-# print(compare(records))
+# print(compare(records)[["model", "value", "low", "high", "note"]])
 # ```
 #
 # After either, `compare(sorted(Path("runs/sweep/results/four-class/validation").iterdir()))` gives

@@ -17,7 +17,6 @@ from dvcnn_lib.models.architecture import GLOBAL, LOCAL, RAYS
 
 DECIMALS = 4  # of a probability
 EDGE_PX = 0.25  # a found nucleus lies at least this far inside its image
-BATCH_SIZE = 64
 PATCHES_AT_ONCE = 8192
 TILES_AT_ONCE = 3  # one is being read, one is being surveyed, and one is in the network
 
@@ -58,7 +57,7 @@ def _network(model: ModelReference) -> tuple[store.Saved, runtime.Network]:
             f"The model {model.location} has changed since the command started, or is another one "
             "on a worker. Give every machine the same, and run the command again."
         )
-    return saved, runtime.compile_network(saved, reuses_output=saved.finds_nuclei)
+    return saved, runtime.compile_network(saved, reuses_output=True)
 
 
 def classify(
@@ -72,7 +71,7 @@ def classify(
     for start in range(0, len(xy), PATCHES_AT_ONCE):
         windows = patches.cut(pixels, xy[start : start + PATCHES_AT_ONCE])
         views = patches.views(windows, [LOCAL, GLOBAL])
-        parts.append(patches.classify_in_batches(network, views, BATCH_SIZE))
+        parts.append(network(*views))
     return np.concatenate(parts)
 
 

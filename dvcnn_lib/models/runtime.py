@@ -5,6 +5,7 @@ allows it. ONNX Runtime runs the same files, but took a third longer.
 """
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -24,6 +25,7 @@ import openvino  # noqa: E402
 log = logging.getLogger("dvcnn")
 
 OPTIONS = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+BATCH_SIZE = 32  # patches
 MAP_AXES = 4  # N, H, W and channels
 CHANNELS_FIRST = [0, 3, 1, 2]
 
@@ -64,14 +66,40 @@ def compile_onnx(content: bytes, reuses_output: bool = False) -> Callable[[Array
     return run
 
 
+def _compile_for_patches(content: bytes) -> Network:
+    """Small batches do not divide well between cores, so each core takes batches of its own."""
+    core = openvino.Core()
+    options = OPTIONS | {"NUM_STREAMS": str(os.cpu_count())}
+    queue = openvino.AsyncInferQueue(core.compile_model(core.read_model(content), "CPU", options))
+
+    def keep(request: openvino.InferRequest, rows: np.ndarray) -> None:
+        rows[:] = request.get_output_tensor().data
+
+    queue.set_callback(keep)
+    n_classes = queue[0].model_outputs[0].partial_shape[1].get_length()
+
+    def run(*views: np.ndarray) -> np.ndarray:
+        probabilities = np.empty((len(views[0]), n_classes), np.float32)
+        for start in range(0, len(probabilities), BATCH_SIZE):
+            rows = slice(start, start + BATCH_SIZE)
+            batch = [np.ascontiguousarray(view[rows]) for view in views]
+            queue.start_async(batch, probabilities[rows])
+        queue.wait_all()
+        return probabilities
+
+    return run
+
+
 def compile_network(saved: store.Saved, reuses_output: bool = False) -> Network:
     """The model as a function, for one thread at a time. A call uses every core.
 
-    With `reuses_output`, each call overwrites the array that the last one returned. That spares a
-    copy, which for a tile of a slide is 160 MB.
+    With `reuses_output`, each call of `context` overwrites the array that the last one returned.
+    That spares a copy, which for a tile of a slide is 160 MB.
     """
     file = network_file(saved)
     try:
+        if not saved.finds_nuclei:
+            return _compile_for_patches(file.read_bytes())
         run = compile_onnx(file.read_bytes(), reuses_output)
     except (OSError, RuntimeError) as error:
         raise InputError(f"The model is damaged: {file} is missing or unreadable.") from error
