@@ -232,7 +232,7 @@ plt.show()
 # %% [markdown]
 # ## Does pooling cost anything on the paper's data?
 #
-# It costs little or nothing. For this table, the pooled recipe trained on the other cohorts and on one fold of the
+# It does not: the two models are level there. For this table, the pooled recipe trained on the other cohorts and on one fold of the
 # paper's images, and was scored on the other fold.
 
 # %% tags=["hide-input"]

@@ -166,3 +166,8 @@ def test_the_cards_count_each_test_part_whole():
     assert list(sizes.index) == [cohorts.NAMES[name] for name in cohorts.TESTED]
     assert list(sizes.Images) == [14, 30, 14, 50]
     assert list(sizes.Nuclei) == ["8,776", "8,858", "6,697", "4,026"]
+
+
+@pytest.mark.parametrize("metric", ["weighted F1", "AUC", "F1 others"])
+def test_pooling_is_level_on_the_papers_data(metric):
+    assert sides("context-pooled", "context", metric=metric, splits=["by-image"]) == "across"
