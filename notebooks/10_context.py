@@ -69,7 +69,7 @@ centres = maps.find(logits, shipped.card["threshold"], shipped.card["peak_cells"
 classes = np.take(shipped.classes, maps.classify(logits, centres, temperature=1).argmax(axis=1))
 outlines = maps.outline(logits, centres)
 
-figure, (left, right) = plt.subplots(ncols=2, figsize=(6, 4.4), layout="compressed", sharey=True)
+figure, (left, right) = plt.subplots(ncols=2, figsize=(6, 5), layout="compressed", sharey=True)
 extent = (0, len(image), len(image), 0)
 left.imshow(expit(logits.centres), "gray", extent=extent)
 left.set(title="Map of centres", xlabel="x (px)", ylabel="y (px)")
@@ -80,7 +80,7 @@ for name, colour in CLASS_COLOURS.items():
     )
     right.add_collection(own, autolim=False)
 right.set(title="Outlines and classes", xlabel="x (px)")
-right.legend(loc="upper center", bbox_to_anchor=(-0.1, -0.25), ncols=2).set_in_layout(False)
+right.legend(loc="upper center", bbox_to_anchor=(0.5, -0.25))
 pictures.sign(figure, "From one pass to every nucleus", data.synthetic)
 notebook.show_photo()
 
@@ -272,7 +272,8 @@ for model in pair:
 # Here it costs nothing, since `context` is faster than `dual` as well. A patch model's time grows
 # with the number of nuclei, and leaves out finding them. The time of `context` depends on the area
 # alone, and includes it. The times are those of the [benchmarks](../book/speed.md), at the data
-# set's density of nuclei.
+# set's density of nuclei. That of `context` is of the shipped network in 8-bit integers, and the
+# other networks run in Keras.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Weighted F1 by image against seconds per square millimetre for seven models. Context is the highest, and among the fastest."}, "figure": {"caption": "Higher and further left is better."}}
 seconds = pd.read_csv(ROOT / "book" / "timings" / "models.csv", index_col=0)["Seconds per mm²"]

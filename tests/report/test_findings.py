@@ -50,7 +50,7 @@ def test_the_front_page():
         ("local-mc", "nep", "above across"),
         ("global-mc", "global-uncropped", "across across"),
         ("dual", "mean-of-branches", "across across"),
-        ("mean-of-branches", "mean-of-seeds", "below across"),
+        ("mean-of-branches", "mean-of-seeds", "below below"),
     ],
 )
 def test_experiment_one(first, second, expected):
