@@ -171,7 +171,7 @@ for metric in ("detection precision", "detection recall", "detection F1", "joint
 notebook.show(pd.Series(rows, name="context, by image").rename_axis("Score"))
 
 # %% [markdown]
-# It shows in other laboratories' images. CoNSeP is colon, MoNuSeg has several organs, and TNBC is
+# It shows where other teams did the marking. CoNSeP is colon, MoNuSeg has several organs, and TNBC is
 # breast, and in these three every nucleus is marked. BRCA-M2C is breast, and is only partly marked.
 # [The model cards](12_model_cards.ipynb) describe and credit them. Every score below is of their
 # test images, through `dvcnn predict` with one threshold for all.
@@ -204,7 +204,7 @@ plt.show()
 # They bring the counts nearer to the truth, though now somewhat above it in two cohorts. They make
 # finding better wherever every nucleus is marked, and they make the classes better too.
 # `context-pooled` learns where the centres are only from fully marked cohorts. It has learnt from
-# the training images of three of these four, so **only TNBC is a new laboratory to it**, while all
+# the training images of three of these four, so **only TNBC is a new cohort to it**, while all
 # four are new to `context`.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Detection F1 in four cohorts, class F1 in two and outline F1 in two. Context-pooled lies to the right of context, except in detection on BRCA-M2C."}, "figure": {"caption": "Class F1 is the weighted F1 at given centres, on the cohorts' three classes. An outline is right if it shares more than half of its union with the true one. Only `context-pooled` draws outlines."}}
@@ -243,7 +243,7 @@ notebook.show_scores(compare(pair, split="by-image", metric=metrics, against="co
 # %% [markdown]
 # ## Does it survive another stain or scanner?
 #
-# It does, since no score falls by more than 0.02. We changed the test images in seven ways, and the table gives the change in each score of
+# It does, since none of these scores falls by more than 0.02. We changed the test images in seven ways, and the table gives the change in each score of
 # `context-pooled`. The folded table has the intervals, and the same for `context`.
 
 # %% tags=["hide-input"]

@@ -48,6 +48,8 @@ notebook.set_up(needs_data=False)
 #   MoNuSeg's test part and on breast, and the finding also on colon.
 # - Its count can be a seventh too high or too low, depending on the tissue. In single breast images
 #   it takes many other nuclei for lymphocytes, so look at an overlay before you trust one count.
+# - On OpenSlide's sample of skin, which has no labels, it visibly takes strands of keratin and specks
+#   of ink for nuclei, and calls about a third of all its finds `others`.
 
 # %% tags=["remove-input"]
 from dvcnn_lib.detection import cards
