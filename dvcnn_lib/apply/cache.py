@@ -33,7 +33,7 @@ class TileCache:
         picture = tile.image.picture
         identity = {
             "model": self.model.digest,
-            "region": tile.region and tile.region.wkb.hex(),
+            "region": None if tile.region is None else tile.region.digest,
             "file": picture.path and [str(picture.path), version(picture.path), picture.scene],
             "mpp": tile.image.mpp.tolist(),
             "area": tile.area,

@@ -4,7 +4,6 @@ The parts never overlap, so no nucleus and no tissue counts twice. A place in tw
 belongs to the smaller one, as an island of stroma drawn inside a tumour does.
 """
 
-import hashlib
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +22,7 @@ from dvcnn_lib.apply.images import ImageSet
 from dvcnn_lib.apply.names import match
 from dvcnn_lib.apply.search import LeftOut, each_once, files_below, listed, log
 from dvcnn_lib.errors import InputError
+from dvcnn_lib.files import digest
 
 UNCLASSIFIED = "Unclassified"  # QuPath's word for an annotation without a class
 MIN_OVERLAP_PX2 = 1.0  # less is the rounding of a shared border
@@ -38,10 +38,9 @@ class Parts:
     areas: dict[str, Geometry]  # by class, in our coordinates
 
     @cached_property
-    def wkb(self) -> bytes:
-        """Bytes that change whenever a name or an outline does."""
-        content = repr([(name, area.wkb) for name, area in self.areas.items()])
-        return hashlib.sha256(content.encode()).digest()
+    def digest(self) -> str:
+        """A short name that any change to a name or an outline changes."""
+        return digest([(name, area.wkb_hex) for name, area in self.areas.items()])
 
 
 Region = Parts | None  # None is the whole image

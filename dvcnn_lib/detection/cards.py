@@ -1,6 +1,7 @@
 """The shipped models' cards, from their files and the run records."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -72,7 +73,8 @@ def class_shares(cohort: str) -> pd.DataFrame:
 
 def _record_of(saved: store.Saved) -> str:
     """The name under which a shipped model's runs are recorded."""
-    return str(saved.card["provenance"]["record"].split("/")[2])
+    seed_folder = Path(saved.card["provenance"]["record"])
+    return seed_folder.parent.name
 
 
 def card(model: str) -> pd.Series:

@@ -5,7 +5,7 @@ from typing import Any
 from keras import ops
 
 from dvcnn_lib.detection.targets import UNKNOWN
-from dvcnn_lib.models.context import CELLS
+from dvcnn_lib.models.architecture import CELLS
 
 CENTRE_WEIGHT = 16  # of the centre map's loss, which is a mean over mostly empty cells
 OUTLINE_WEIGHT = 2

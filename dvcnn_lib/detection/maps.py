@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit, softmax
 
-from dvcnn_lib.models.architecture import RAYS
+from dvcnn_lib.models.architecture import CELLS, RAYS
 
 CELL = 2  # pixels per cell of a map
 GRID = 16  # the network's coarsest stride, in pixels
@@ -36,9 +36,9 @@ class Maps(NamedTuple):
 def unfold(output: np.ndarray, n_classes: int) -> Maps:
     """The maps in the network's output for one image."""
     rows, columns, _ = output.shape
-    parts = np.split(output, [4, 4 * (1 + n_classes)], axis=-1)
+    parts = np.split(output, [CELLS, CELLS * (1 + n_classes)], axis=-1)
     centres, classes, rays = (
-        part.reshape(rows, columns, 2, 2, part.shape[-1] // 4) for part in parts
+        part.reshape(rows, columns, 2, 2, part.shape[-1] // CELLS) for part in parts
     )
     return Maps(centres.swapaxes(1, 2).reshape(2 * rows, 2 * columns), classes, rays)
 

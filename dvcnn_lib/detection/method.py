@@ -17,9 +17,9 @@ from dvcnn_lib.files import digest
 from dvcnn_lib.models import context, hardware, pretrained
 
 
-def network(config: Config) -> keras.Model:
+def network(config: Config, outlines: bool = False) -> keras.Model:
     """The network for training crops, with ImageNet's weights in its encoder."""
-    untrained = context.context(len(config.classes), crops.SIDE)
+    untrained = context.context(len(config.classes), crops.SIDE, outlines)
     return pretrained.load_imagenet(untrained, pretrained.RESNET18)
 
 

@@ -12,14 +12,13 @@ import pandas as pd
 from PIL import Image
 
 from dvcnn_lib.data import crc
-from dvcnn_lib.detection import cohorts, crops, method, training
+from dvcnn_lib.detection import cohorts, method, training
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.experiments import stages
 from dvcnn_lib.experiments.folds import Classifier, Fold
 from dvcnn_lib.experiments.protocol import Config
 from dvcnn_lib.experiments.training import Schedule
 from dvcnn_lib.files import digest
-from dvcnn_lib.models import context, pretrained
 
 CROPS_PER_EPOCH = 400
 ENLARGEMENT = crc.MPP / cohorts.MPP
@@ -30,9 +29,8 @@ SECOND_SHARES = {"consep": 0.17, "brca": 0.16, "monuseg": 0.14, "nuinsseg": 0.08
 
 
 def network(config: Config) -> keras.Model:
-    """The network for training crops, with ImageNet's weights in its encoder."""
-    untrained = context.context(len(config.classes), crops.SIDE, outlines=True)
-    return pretrained.load_imagenet(untrained, pretrained.RESNET18)
+    """The network of `context`, with outlines."""
+    return method.network(config, outlines=True)
 
 
 def _enlarged_points(points: pd.DataFrame) -> pd.DataFrame:

@@ -12,10 +12,7 @@ DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)  # optical, of e
 BLUR_CHANCE, BLUR_PX = 0.2, (0.3, 1.0)
 SHARPEN_CHANCE, SHARPEN_PERCENT = 0.4, (40, 160)  # of the crops that are not blurred
 JPEG_CHANCE, JPEG_QUALITY = 0.25, (55, 95)
-STRENGTH = (
-    0.2,
-    1,
-)  # multiplies the stains' changes, so that some crops stay near their own colours
+STRENGTH = (0.2, 1)  # multiplies the stains' changes, so some crops stay near their own colours
 EACH_STAIN_SIGMA = 0.25  # of the logarithm of a stain's amount
 TINT_SIGMA = 0.07  # of a stain's density in each channel
 LAMP = (0.93, 1.03)  # multiplies each channel

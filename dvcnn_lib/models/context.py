@@ -7,13 +7,12 @@ brings its wide view back to every fourth pixel, where the heads each predict 2 
 import keras
 from keras import KerasTensor, layers
 
-from dvcnn_lib.models.architecture import RAYS
+from dvcnn_lib.models.architecture import CELLS, RAYS
 from dvcnn_lib.models.normalization import BatchNorm
 from dvcnn_lib.models.pretrained import imagenet_scaling
 
 ENCODER_WIDTHS = (64, 128, 256)  # at every 4th, 8th and 16th pixel
 DECODER_WIDTH = 64
-CELLS = 4  # that a head predicts at each of its positions
 RARE_LOGIT = -3.0  # few cells hold a centre, so the centre map starts near 0.05
 USUAL_LOG_RAY = 1.8  # a nucleus's radius is about 6 px
 

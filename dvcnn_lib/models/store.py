@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dvcnn_lib.errors import InputError
-from dvcnn_lib.models.architecture import Architecture
+from dvcnn_lib.models.architecture import CELLS, Architecture
 from dvcnn_lib.paths import PACKAGE
 
 FORMAT_VERSION = 2
@@ -20,7 +20,7 @@ CARD, WEIGHTS, NETWORK = "card.json", "weights.npz", "network.onnx"
 FILES = (CARD, WEIGHTS, NETWORK)
 
 #: How many outputs each kind of network has for a class, in its layers called `scores`.
-OUTPUTS_PER_CLASS = {"context": 4, "dual": 1}
+OUTPUTS_PER_CLASS = {"context": CELLS, "dual": 1}
 #: What a model takes from the one that it is trained from.
 INHERITED = ("network", "architecture", "mpp", "threshold", "peak_cells")
 DEFAULTS = {"peak_cells": 5}  # for a card without the field
