@@ -19,8 +19,10 @@ from dvcnn_lib.models import context, hardware, pretrained
 
 def network(config: Config, outlines: bool = False) -> keras.Model:
     """The network for training crops, with ImageNet's weights in its encoder."""
-    untrained = context.context(len(config.classes), crops.SIDE, outlines)
-    return pretrained.load_imagenet(untrained, pretrained.RESNET18)
+    assert config.context is not None
+    encoder = config.context.encoder
+    untrained = context.context(len(config.classes), crops.SIDE, outlines, encoder)
+    return pretrained.load_imagenet(untrained, pretrained.ENCODERS[encoder])
 
 
 def train(
@@ -36,8 +38,9 @@ def train(
     curves = training.fit(on_crops, shares, config.classes, recipe, n_crops, schedule)
     fold.curves["context"] = curves
 
+    outlines = context.has_outlines(on_crops)
     with hardware.precision(hardware.fast_precision()):
-        any_size = context.context(len(config.classes), outlines=context.has_outlines(on_crops))
+        any_size = context.context(len(config.classes), None, outlines, recipe.encoder)
     any_size.set_weights(on_crops.get_weights())
     class_shares = np.bincount(fold.labels) / len(fold.labels)
     factors = class_shares**-recipe.balance

@@ -17,6 +17,7 @@ class ContextRecipe:
         stain_sigma: The deviation, between crops, of the logarithm of the stains' density.
         bump_px: The standard deviation of the Gaussian that marks a centre.
         cohort_epochs: For `context-pooled`, the epochs on the other cohorts before `epochs` begin.
+        encoder: `resnet18` or `resnet34`.
     """
 
     nuclei_per_crop: int = 28
@@ -28,3 +29,4 @@ class ContextRecipe:
     cohort_epochs: int = 0
     peak_cells: int = 5
     inflammatory_odds: float = 1.0
+    encoder: str = "resnet18"

@@ -27,7 +27,7 @@ STAGES = ("local-mc", "global-mc", "dual")
 PLAIN_BRANCHES = ("local", "global")
 BASELINES = ("sspp", "nep", "superpixel", "crimage")
 ALTERNATIVES = ("local-mc-area", "local-mc-shared", "local-mc-narrow")
-CONTEXT = ("context", "context-unbalanced")
+CONTEXT = ("context",)
 
 
 def _under_both_splits(experiment: str, models: tuple[str, ...]) -> list[Task]:
@@ -58,8 +58,10 @@ PAPER = [
     *_under_both_splits("four-class", CONTEXT),
     Task("four-class", "by-block", CONTEXT),
     Task("three-class", "by-image", CONTEXT),
+    *(Task("four-class", "by-image", CONTEXT, seed) for seed in range(1, FIRM_SEEDS)),
+    Task("four-class", "by-image", ("context-small",)),
     # On all the nuclei, to be scored on the other cohorts
-    Task("four-class", "all", CONTEXT),
+    Task("four-class", "all", ("context-small",)),
     Task("four-class", "all", ("dual",)),
     # The further seeds of a firm verdict
     *(replace(task, seed=seed) for task in VERDICT for seed in range(1, FIRM_SEEDS)),

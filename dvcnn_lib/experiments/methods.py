@@ -49,16 +49,13 @@ def _large(network: str, rate: float, cost: float) -> Method:
     return Method(f"{NETWORKS}:{network}", settings=short_schedule, cost=cost)
 
 
-def _context(recipe: ContextRecipe, cost: float) -> Method:
-    settings = {"epochs": 50, "batch_size": 8, "rate": 2e-3, "context": recipe}
-    return Method(f"{CONTEXT}:network", f"{CONTEXT}:fit", settings, stage="context", cost=cost)
+def _on_crops(module: str, recipe: ContextRecipe, epochs: int, rate: float, cost: float) -> Method:
+    settings = {"epochs": epochs, "batch_size": 8, "rate": rate, "context": recipe}
+    return Method(f"{module}:network", f"{module}:fit", settings, stage="context", cost=cost)
 
 
-def _pooled(recipe: ContextRecipe, cost: float) -> Method:
-    settings = {"epochs": 180, "batch_size": 8, "rate": 1.5e-3, "context": recipe}
-    return Method(f"{POOLED}:network", f"{POOLED}:fit", settings, stage="context", cost=cost)
-
-
+CONTEXT_RECIPE = ContextRecipe(encoder="resnet34", stain_sigma=0.35, temperature=0.8, balance=0.5)
+SMALL_RECIPE = ContextRecipe(temperature=0.8, balance=0.5)
 POOLED_RECIPE = ContextRecipe(
     cohort_epochs=90,
     stain_sigma=0.45,
@@ -94,9 +91,9 @@ MODELS = {
     "local-mc-shared": _branch(0.6, "local-mc", share_heads=True),
     "local-mc-narrow": _branch(0.3, "local-mc", widths=(16, 16, 32, 32), head_width=32),
     # Our extension
-    "context": _context(ContextRecipe(temperature=0.8, balance=0.5), cost=0.7),
-    "context-unbalanced": _context(ContextRecipe(), cost=0),
-    "context-pooled": _pooled(POOLED_RECIPE, cost=1.0),
+    "context": _on_crops(CONTEXT, CONTEXT_RECIPE, epochs=60, rate=1.5e-3, cost=1.2),
+    "context-small": _on_crops(CONTEXT, SMALL_RECIPE, epochs=50, rate=2e-3, cost=0.7),
+    "context-pooled": _on_crops(POOLED, POOLED_RECIPE, epochs=180, rate=1.5e-3, cost=1.0),
     # A reader's: `run` is given its method
     "own": Method(),
 }

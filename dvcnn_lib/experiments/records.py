@@ -26,6 +26,14 @@ def shortfall(config: Config, synthetic: bool) -> str:
     return "" if config.profile == "paper" else "quick profile"
 
 
+def _migrated(config: dict[str, Any]) -> dict[str, Any]:
+    """A record's settings in today's terms. Up to 0.3.0, `context` was today's `context-small`."""
+    is_renamed = config["model"] in ("context", "context-unbalanced")
+    if is_renamed and "encoder" not in config["context"]:
+        return config | {"model": "context-small"}
+    return config
+
+
 @dataclass(frozen=True, eq=False)
 class Record:
     """A finished run. Scores are never stored: they are computed from `predictions`.
@@ -41,7 +49,7 @@ class Record:
     @cached_property
     def config(self) -> Config:
         """The configuration that the run had."""
-        return Config.from_json(self.run["config"])
+        return Config.from_json(_migrated(self.run["config"]))
 
     @property
     def shortfall(self) -> str:

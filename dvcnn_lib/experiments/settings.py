@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from dvcnn_lib.errors import InputError
+from dvcnn_lib.models.architecture import ENCODER_BLOCKS
 
 SEEDS = 2**31  # Keras takes no larger one
 NAME = re.compile(r"\w[\w.,=+-]{0,99}")  # it becomes the name of a folder
@@ -82,6 +83,7 @@ RULES = {
     "stain_sigma": NUMBER,
     "bump_px": POSITIVE,
     "cohort_epochs": WHOLE,
+    "encoder": one_of(ENCODER_BLOCKS),
 }
 
 

@@ -8,6 +8,7 @@ LOCAL, GLOBAL = 27, 36  # the sides of the paper's two patches, in pixels
 CROP_FRACTION = 0.75  # the paper: a corner is "about three quarters" of P
 CELLS = 4  # that a head of `context` predicts at each of its positions
 RAYS = 24  # from a nucleus's centre to its edge, by which `context` outlines it
+ENCODER_BLOCKS = {"resnet18": (2, 2, 2), "resnet34": (3, 4, 6)}  # in its first three stages
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
 """`context`, our extension: one pass over an image gives maps of centres, classes and outlines.
 
-The encoder is the first three stages of ResNet-18, with PyTorch's layer names. A light decoder
+The encoder is the first three stages of a ResNet, with PyTorch's layer names. A light decoder
 brings its wide view back to every fourth pixel, where the heads each predict 2 x 2 cells of 2 px.
 """
 
 import keras
 from keras import KerasTensor, layers
 
-from dvcnn_lib.models.architecture import CELLS, RAYS
+from dvcnn_lib.models.architecture import CELLS, ENCODER_BLOCKS, RAYS
 from dvcnn_lib.models.normalization import BatchNorm
 from dvcnn_lib.models.pretrained import imagenet_scaling
 
@@ -39,16 +39,16 @@ def _residual_block(x: KerasTensor, width: int, name: str) -> KerasTensor:
     return layers.ReLU()(layers.Add()([y, x]))
 
 
-def _encoder(image: KerasTensor) -> list[KerasTensor]:
+def _encoder(image: KerasTensor, name: str) -> list[KerasTensor]:
     """The maps at every 2nd, 4th, 8th and 16th pixel."""
     x = imagenet_scaling()(image)
     x = _convolution(x, ENCODER_WIDTHS[0], 7, 2, "conv1", "bn1")
     x = layers.ReLU()(x)
     maps = [x]
     x = layers.MaxPooling2D(3, 2, "same")(x)
-    for stage, width in enumerate(ENCODER_WIDTHS, start=1):
-        x = _residual_block(x, width, f"layer{stage}_0")
-        x = _residual_block(x, width, f"layer{stage}_1")
+    for stage, width in enumerate(ENCODER_WIDTHS):
+        for block in range(ENCODER_BLOCKS[name][stage]):
+            x = _residual_block(x, width, f"layer{stage + 1}_{block}")
         maps.append(x)
     return maps
 
@@ -59,15 +59,17 @@ def _merge(maps: list[KerasTensor], name: str) -> KerasTensor:
     return layers.ReLU()(x)
 
 
-def context(n_classes: int, side: int | None = None, outlines: bool = False) -> keras.Model:
+def context(
+    n_classes: int, side: int | None = None, outlines: bool = False, encoder: str = "resnet18"
+) -> keras.Model:
     """The untrained network: (N, H, W, 3) RGB -> (N, H/4, W/4, 4 + 4 * n_classes) logits.
 
     H and W are multiples of 16. Training needs a fixed `side` in pixels, and None takes any size.
     With `outlines`, 4 * `RAYS` channels follow. `dvcnn_lib.detection.maps` reads nuclei off
-    the output.
+    the output. The `encoder` is `resnet18`, as in every saved model, or `resnet34`.
     """
     image = keras.Input((side, side, 3), name="image")
-    stem, fine, middle, coarse = _encoder(image)
+    stem, fine, middle, coarse = _encoder(image, encoder)
 
     x = _convolution(coarse, DECODER_WIDTH, 1, 1, "top", "top_norm")
     detail = layers.Conv2D(DECODER_WIDTH, 2, 2, name="detail")(stem)  # what the pooling loses
