@@ -44,8 +44,8 @@ def main(names: list[str]) -> None:
     """The other models keep their rows."""
     data = sources.dataset()
     seconds = pd.read_csv(TIMINGS / "models.csv", index_col="Model")["Seconds per mm²"].to_dict()
-    for name in names or ["context", *PATCH_MODELS]:
-        if name == "context":
+    for name in names or ["context-pooled", *PATCH_MODELS]:
+        if name == "context-pooled":
             seconds[name] = context_seconds(montage(data, 4)[0])
         else:
             seconds[name] = patch_seconds(name, data)

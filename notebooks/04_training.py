@@ -61,13 +61,14 @@ share_heads = None  # False
 plain_head = None  # True
 fusion = None  # mean, or concatenate
 momentum = None  # 0.9
-nuclei_per_crop = None  # 28; this and the rest are for `context` and `context-pooled`
+encoder = None  # resnet34, or resnet18; this and the rest are for `context` and its kin
+nuclei_per_crop = None  # 28
 threshold = None  # 0.25
 peak_cells = None  # 5
 temperature = None  # 0.8
 balance = None  # 0.5
 inflammatory_odds = None  # 1.0
-stain_sigma = None  # 0.2
+stain_sigma = None  # 0.35
 bump_px = None  # 2.8
 cohort_epochs = None  # 0
 

@@ -15,12 +15,14 @@
 #
 # Our network runs once over a whole image, and gives maps of where the centres are and which class
 # each place has. It is built on the first three stages of a
-# [ResNet-18](https://doi.org/10.1109/CVPR.2016.90) that was trained on photographs. [The method
-# page](../book/method.md#the-context-network) has the recipe. We train it in two ways.
+# [ResNet](https://doi.org/10.1109/CVPR.2016.90) that was trained on photographs. [The method
+# page](../book/method.md#the-context-network) has the recipe. We train it in three ways.
 #
-# - `context` learns from the paper's data alone, so it can stand beside the paper's network.
-# - `context-pooled` also learns from four other cohorts, and adds a map of outlines. **This is the
-#   one that ships**, and that `dvcnn predict` calls `context`.
+# - `context` has a ResNet-34. It learns from the paper's data alone, so it can stand beside the
+#   paper's network.
+# - `context-small` is the same with a ResNet-18, which is quick enough for whole slides.
+# - `context-pooled` is that small network, taught by four other cohorts too, and with a map of
+#   outlines. **This is the one that ships**, and that `dvcnn predict` calls `context`.
 
 # %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
 # Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:
@@ -112,16 +114,6 @@ charts.confusion(runs.book("four-class", "by-image", "context").first, "context,
 plt.show()
 
 # %% [markdown]
-# `context` raises the odds of the rare classes, by an amount chosen on the validation images. That
-# changes its weighted F1 on test images by about 0.01 or less. The folded table compares it with
-# `context-unbalanced`, which is the same trained network without that step.
-
-# %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show the table", "code_prompt_hide": "Hide the table"}
-pair = ["context", "context-unbalanced"]
-notebook.show_scores(compare(pair, split=[*ALL_SPLITS, "validation"], against=pair[1]))
-notebook.show_scores(compare(pair, "three-class", "by-image", against=pair[1]))
-
-# %% [markdown]
 # ## How much context does it use?
 #
 # Its score keeps rising until it sees about 160 px, which is over four times the paper's global
@@ -176,8 +168,10 @@ notebook.show(pd.Series(rows, name="context, by image").rename_axis("Score"))
 # [The model cards](12_model_cards.ipynb) describe and credit them. Every score below is of their
 # test images, through `dvcnn predict` with one threshold for all.
 
-# %% tags=["hide-input"] mystnb={"image": {"alt": "Found over marked nuclei in four cohorts. The points of context lie well to the left of 1 in the fully marked ones, and those of context-pooled nearer to it."}, "figure": {"caption": "At 1, a model finds as many nuclei as are marked. BRCA-M2C is only partly marked, so a right count is above 1 there."}}
-both_models = pd.concat(map(cards.cohort_scores, ["context", "context-pooled"]), ignore_index=True)
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Found over marked nuclei in four cohorts. The points of context-small lie well to the left of 1 in the fully marked ones, and those of context-pooled nearer to it."}, "figure": {"caption": "At 1, a model finds as many nuclei as are marked. BRCA-M2C is only partly marked, so a right count is above 1 there."}}
+both_models = pd.concat(
+    map(cards.cohort_scores, ["context-small", "context-pooled"]), ignore_index=True
+)
 both_models["model"] = both_models.model.astype("category")
 
 
@@ -205,9 +199,9 @@ plt.show()
 # finding better wherever every nucleus is marked, and they make the classes better too.
 # `context-pooled` learns where the centres are only from fully marked cohorts. It has learnt from
 # the training images of three of these four, so **only TNBC is a new cohort to it**, while all
-# four are new to `context`.
+# four are new to `context-small`.
 
-# %% tags=["hide-input"] mystnb={"image": {"alt": "Detection F1 in four cohorts, class F1 in two and outline F1 in two. Context-pooled lies to the right of context, except in detection on BRCA-M2C."}, "figure": {"caption": "Class F1 is the weighted F1 at given centres, on the cohorts' three classes. An outline is right if it shares more than half of its union with the true one. Only `context-pooled` draws outlines."}}
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Detection F1 in four cohorts, class F1 in two and outline F1 in two. Context-pooled lies to the right of context-small, except in detection on BRCA-M2C."}, "figure": {"caption": "Class F1 is the weighted F1 at given centres, on the cohorts' three classes. An outline is right if it shares more than half of its union with the true one. Only `context-pooled` draws outlines."}}
 by_cohort(["detection F1", "class F1", "outline F1"], "On other cohorts")
 plt.show()
 
@@ -215,7 +209,7 @@ plt.show()
 notebook.show(cards.as_text(both_models))
 
 # %% [markdown]
-# A study reports the share of each class, so it matters which nuclei are missed. `context` makes the
+# A study reports the share of each class, so it matters which nuclei are missed. `context-small` makes the
 # inflammatory share far too high in both cohorts, and `context-pooled` gets it within 0.02. In
 # BRCA-M2C both find a larger share of stromal nuclei than was marked.
 
@@ -232,19 +226,20 @@ plt.show()
 # %% [markdown]
 # ## Does pooling cost anything on the paper's data?
 #
-# It does not: the two models are level there. For this table, the pooled recipe trained on the other cohorts and on one fold of the
-# paper's images, and was scored on the other fold.
+# It does not: the two models are level there. For this table, the pooled recipe trained on the other
+# cohorts and on one fold of the paper's images, and was scored on the other fold.
 
 # %% tags=["hide-input"]
 metrics = ["weighted F1", "AUC", "F1 others"]
-pair = ["context", "context-pooled"]
-notebook.show_scores(compare(pair, split="by-image", metric=metrics, against="context"))
+pair = ["context-small", "context-pooled"]
+notebook.show_scores(compare(pair, split="by-image", metric=metrics, against="context-small"))
 
 # %% [markdown]
 # ## Does it survive another stain or scanner?
 #
-# It does, since none of these scores falls by more than 0.02. We changed the test images in seven ways, and the table gives the change in each score of
-# `context-pooled`. The folded table has the intervals, and the same for `context`.
+# It does, since none of these scores falls by more than 0.02. We changed the test images in seven
+# ways, and the table gives the change in each score of `context-pooled`. The folded table has the
+# intervals, and the same for `context-small`.
 
 # %% tags=["hide-input"]
 measures = [("consep", "class F1"), ("consep", "detection F1"), ("monuseg", "detection F1")]
@@ -269,15 +264,15 @@ for model in pair:
 # %% [markdown]
 # ## What does accuracy cost?
 #
-# Here it costs nothing, since `context` is faster than `dual` as well. A patch model's time grows
-# with the number of nuclei, and leaves out finding them. The time of `context` depends on the area
-# alone, and includes it. The times are those of the [benchmarks](../book/speed.md), at the data
-# set's density of nuclei. That of `context` is of the shipped network in 8-bit integers, and the
-# other networks run in Keras.
+# Here it costs nothing, since `context-pooled` is faster than `dual` as well as better. A patch
+# model's time grows with the number of nuclei, and leaves out finding them. The time of
+# `context-pooled` depends on the area alone, and includes it. The times are those of the
+# [benchmarks](../book/speed.md), at the data set's density of nuclei. The shipped network runs in
+# 8-bit integers, and the other networks run in Keras.
 
-# %% tags=["hide-input"] mystnb={"image": {"alt": "Weighted F1 by image against seconds per square millimetre for seven models. Context is the highest, and among the fastest."}, "figure": {"caption": "Higher and further left is better."}}
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Weighted F1 by image against seconds per square millimetre for seven models. Context-pooled is the highest, and among the fastest."}, "figure": {"caption": "Higher and further left is better."}}
 seconds = pd.read_csv(ROOT / "book" / "timings" / "models.csv", index_col=0)["Seconds per mm²"]
-models = ["superpixel", "crimage", "sspp", "nep", "local-mc", "dual", "context"]
+models = ["superpixel", "crimage", "sspp", "nep", "local-mc", "dual", "context-pooled"]
 trade = compare(models, split="by-image").join(seconds, on="model")
 ax = sns.scatterplot(trade, x="Seconds per mm²", y="value", color="black")
 ax.vlines(trade["Seconds per mm²"], trade.low, trade.high, color="black", linewidth=1)

@@ -3,8 +3,8 @@
     DVCNN_COHORTS=FOLDER python scripts/ship.py context-pooled
 
 The weights come from the checkpoints below `--out`, and are trained anew if those are gone.
-`context-pooled` goes into the package as `context`, and `dual` as `dual`. The others do not ship,
-and go below `--out`.
+`context-pooled` goes into the package as `context`, and `dual` as `dual`. `context-small` does not
+ship, and goes below `--out`.
 """
 
 import argparse
@@ -51,7 +51,7 @@ def _calibration(model: str, data: crc.Dataset) -> list[np.ndarray]:
 def main() -> None:
     """Export, save and score."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=[*SHIPS_AS, "context", "context-unbalanced"])
+    parser.add_argument("model", choices=[*SHIPS_AS, "context-small"])
     parser.add_argument("--out", type=Path, default=Path("runs/paper"))
     args = parser.parse_args()
 

@@ -32,14 +32,9 @@ def by_image(outcomes: pd.DataFrame, images: list[str], classes: list[str]) -> p
     return pd.concat(sides, axis=1).rename_axis(index="image")
 
 
-def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    return above / np.where(below > 0, below, np.nan)
-
-
 def bias(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """In each resample of the (images,) counts, the share by which the total is too high."""
-    drawn = bootstrap.weights(len(true))
-    return _ratio(drawn @ predicted, drawn @ true) - 1
+    return bootstrap.ratio(predicted, true) - 1
 
 
 def correlation(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -51,7 +46,7 @@ def correlation(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return len(a) * (drawn @ (a * b)) - (drawn @ a) * (drawn @ b)
 
     variances = covariance(true, true) * covariance(predicted, predicted)
-    return _ratio(covariance(true, predicted), np.sqrt(variances.clip(min=0)))
+    return covariance(true, predicted) / np.sqrt(np.where(variances > 0, variances, np.nan))
 
 
 def destination(value: str | Path) -> Path:

@@ -64,8 +64,8 @@ def _found(model: str, cohort: str) -> pd.DataFrame:
 
 def class_shares(cohort: str) -> pd.DataFrame:
     """Each class's share of a cohort's marked nuclei, and of those that each model finds."""
-    totals = {"marked": _found("context", cohort).groupby("label")["count"].sum()}
-    for model in ("context", "context-pooled"):
+    totals = {"marked": _found("context-pooled", cohort).groupby("label")["count"].sum()}
+    for model in ("context-small", "context-pooled"):
         totals[model] = _found(model, cohort).groupby("predicted")["count"].sum()
     counts = pd.DataFrame(totals).drop(MISSING).rename_axis("class")
     return counts / counts.sum()

@@ -1,4 +1,4 @@
-"""`context-pooled`, the model that ships: `context` with outlines, trained on every cohort.
+"""`context-pooled`, the model that ships: a small `context` with outlines, trained on every cohort.
 
 It first learns from the other cohorts alone, and then from those and the paper's data together.
 The first stage does not depend on the fold, so all the runs of one seed share it.
@@ -19,6 +19,7 @@ from dvcnn_lib.experiments.folds import Classifier, Fold
 from dvcnn_lib.experiments.protocol import Config
 from dvcnn_lib.experiments.training import Schedule
 from dvcnn_lib.files import digest
+from dvcnn_lib.models import hardware
 
 CROPS_PER_EPOCH = 400
 ENLARGEMENT = crc.MPP / cohorts.MPP
@@ -53,6 +54,7 @@ def first_stage(config: Config, fold: Fold, pool: dict[str, cohorts.Cohort]) -> 
         crc.checksum(*trained.get_weights()),
         [crc.checksum(cohort.centres[["x", "y"]].to_numpy()) for cohort in pool.values()],
         [rates, config.batch_size, config.context.stain_sigma, config.context.bump_px],
+        [FIRST_SHARES, keras.backend.backend(), hardware.fast_precision()],
     ]
     checkpoint = fold.checkpoints / f"cohorts-{digest(identity)}.npz"
     schedule = Schedule(rates, config.batch_size, [config.seed], checkpoint)

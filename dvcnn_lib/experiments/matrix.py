@@ -59,8 +59,8 @@ PAPER = [
     Task("four-class", "by-block", CONTEXT),
     Task("three-class", "by-image", CONTEXT),
     *(Task("four-class", "by-image", CONTEXT, seed) for seed in range(1, FIRM_SEEDS)),
+    # The shipped network's control. On all the nuclei, it is scored on the other cohorts.
     Task("four-class", "by-image", ("context-small",)),
-    # On all the nuclei, to be scored on the other cohorts
     Task("four-class", "all", ("context-small",)),
     Task("four-class", "all", ("dual",)),
     # The further seeds of a firm verdict

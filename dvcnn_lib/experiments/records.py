@@ -28,8 +28,8 @@ def shortfall(config: Config, synthetic: bool) -> str:
 
 def _migrated(config: dict[str, Any]) -> dict[str, Any]:
     """A record's settings in today's terms. Up to 0.3.0, `context` was today's `context-small`."""
-    is_renamed = config["model"] in ("context", "context-unbalanced")
-    if is_renamed and "encoder" not in config["context"]:
+    had_former_name = config["model"] in ("context", "context-unbalanced")
+    if had_former_name and "encoder" not in config["context"]:
         return config | {"model": "context-small"}
     return config
 

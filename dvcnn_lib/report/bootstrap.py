@@ -25,6 +25,13 @@ def weights(n_images: int) -> np.ndarray:
     return np.vstack([np.ones(n_images), drawn])
 
 
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """The total of one (images,) count over that of another. It is NaN where that one is 0."""
+    drawn = weights(len(above))
+    total_below = drawn @ below
+    return drawn @ above / np.where(total_below > 0, total_below, np.nan)
+
+
 def of_counts(counts: pd.DataFrame) -> dict[str, np.ndarray]:
     """F1 and accuracy, overall and by class, from rows of image, label, predicted and count."""
     classes = pd.Index(sorted({*counts.label.unique(), *counts.predicted.unique()}))

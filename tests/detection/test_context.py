@@ -1,5 +1,7 @@
 """The crops that `context` learns from, reading its maps, and scoring what it finds."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,11 +16,10 @@ from dvcnn_lib.data.crc import CLASSES, Dataset
 from dvcnn_lib.detection import crops, loss, maps, matching, measures, targets, training
 from dvcnn_lib.detection.cohorts import Cohort
 from dvcnn_lib.detection.metrics import count_ratios, resampled
-from dvcnn_lib.experiments import metrics, records, runner
+from dvcnn_lib.experiments import metrics, runner
 from dvcnn_lib.experiments.context_recipe import ContextRecipe
 from dvcnn_lib.experiments.protocol import configure
 from dvcnn_lib.models import export, store
-from dvcnn_lib.paths import RESULTS
 
 
 def of_centres(heat):
@@ -175,11 +176,20 @@ def test_detection_counts_pairs_misses_and_false_finds():
     assert scores["joint F1"] == pytest.approx(0.5 / 3)  # epithelial's F1 is 2 / (1 + 3)
 
 
-def test_a_run_of_context_learns_to_find_and_classify(synthetic, tmp_path):
-    config = configure("four-class", "validation", "context", epochs=4, nuclei_per_crop=12)
-    record = runner.run(config, synthetic, tmp_path)
+def test_a_run_of_context_learns_to_find_and_classify_and_is_balanced(synthetic, tmp_path):
+    short = partial(
+        configure, "four-class", "validation", "context-small", epochs=4, nuclei_per_crop=12
+    )
+    record = runner.run(short(), synthetic, tmp_path)
     assert metrics.scores(record.predictions)["accuracy"] > 0.8
     assert resampled(record.table("detection"))["detection F1"][0] > 0.7
+
+    plain = runner.run(short(balance=0, temperature=1), synthetic, tmp_path)  # the same training
+    ((train, _),) = splits.folds(splits.assign(synthetic.nuclei, "four-class", "validation"))
+    sizes = train.label.value_counts().sort_index().to_numpy()
+    odds = (metrics.arrays(plain.predictions)[1] / np.sqrt(sizes)) ** (1 / 0.8)
+    expected = odds / odds.sum(axis=1, keepdims=True)
+    assert abs(metrics.arrays(record.predictions)[1] - expected).max() < 0.02  # bfloat16 logits
 
 
 @given(st.integers(0, 30), st.integers(0, 30), st.integers(0, 999))
@@ -197,17 +207,3 @@ def test_matching_many_nuclei():
     i, j = matching.match(np.vstack([truth + 3, truth[::-1] + 1]), truth)
     assert (i + j == 4999).all()
     assert len(i) == 2500
-
-
-@pytest.mark.parametrize("split", ["validation", "by-image"])
-def test_balancing_divides_the_odds_by_the_root_of_the_training_share(split, real):
-    (balanced,), (plain,) = (
-        records.find(RESULTS, "four-class", split, m) for m in ("context", "context-unbalanced")
-    )
-    for train, test in splits.folds(splits.assign(real.nuclei, "four-class", split)):
-        p, q = (
-            metrics.arrays(r.predictions.set_index("nucleus").loc[test.index])[1]
-            for r in (balanced, plain)
-        )
-        odds = (q / np.sqrt(train.label.value_counts().sort_index().to_numpy())) ** (1 / 0.8)
-        assert abs(p - odds / odds.sum(axis=1, keepdims=True)).max() < 0.02  # bfloat16 logits

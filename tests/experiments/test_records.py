@@ -51,7 +51,22 @@ def test_every_planned_model_has_a_record_and_every_record_is_planned():
 
 def test_a_record_of_release_0_1_0_opens_whole():
     record = records.read(ROOT / "tests/fixtures/release-0.1.0/context")
-    unbalanced = configure("four-class", "validation", "context-unbalanced")
-    assert record.config == replace(unbalanced, model="context")
+    unbalanced = configure("four-class", "validation", "context-small", balance=0, temperature=1)
+    assert record.config == unbalanced
     assert metrics.scores(record.predictions)["weighted F1"] == pytest.approx(0.821, abs=5e-4)
     assert record.table("detection").image.nunique() == 12
+
+
+def test_a_record_of_context_from_release_0_3_0_is_one_of_context_small():
+    record = records.read(RESULTS / "four-class/by-image/context-small/seed-0")
+    assert record.run["config"]["model"] == "context"
+    assert record.config == configure("four-class", "by-image", "context-small")
+    assert record.full
+    assert metrics.scores(record.predictions)["weighted F1"] == pytest.approx(0.826, abs=5e-4)
+
+
+def test_a_record_of_context_unbalanced_opens_as_a_variant(tmp_path):
+    run = records.read(ROOT / "tests/fixtures/release-0.1.0/context").run
+    run["config"]["model"] = "context-unbalanced"
+    record = records.write(tmp_path, run, {})
+    assert record.config.label == "context-small+temperature=1.0+balance=0.0"

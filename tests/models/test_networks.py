@@ -1,6 +1,7 @@
 """The networks, and their ImageNet weights."""
 
 import re
+from functools import partial
 
 import keras
 import numpy as np
@@ -78,13 +79,17 @@ def test_bfloat16_only_where_the_hardware_has_it(monkeypatch, flags, policy):
     assert hardware.fast_precision() == policy
 
 
+DECODER = "top|detail|skip|up|near|centres|scores"
+
+
 @pytest.mark.parametrize(
     ("build", "weights", "fresh"),
     [
         (baselines.vgg16, pretrained.VGG16, "scores"),
-        (context.context, pretrained.RESNET18, "top|detail|skip|up|near|centres|scores"),
+        (context.context, pretrained.RESNET18, DECODER),
+        (partial(context.context, encoder="resnet34"), pretrained.RESNET34, DECODER),
     ],
-    ids=["vgg16", "context"],
+    ids=["vgg16", "resnet18", "resnet34"],
 )
 def test_imagenet_fills_every_weight_of_the_encoder(build, weights, fresh):
     model = build(3)
@@ -93,6 +98,15 @@ def test_imagenet_fills_every_weight_of_the_encoder(build, weights, fresh):
     for name, old in before.items():
         for was, now in zip(old, model.get_layer(name).get_weights(), strict=True):
             assert (was == now).all() == bool(re.match(fresh, name)), name
+
+
+@pytest.mark.parametrize(
+    ("encoder", "published"), [("resnet18", 2_782_784), ("resnet34", 8_170_304)]
+)
+def test_an_encoder_has_the_weights_of_a_resnets_first_three_stages(encoder, published):
+    layers = context.context(4, encoder=encoder).layers
+    own = [layer for layer in layers if re.match(r"conv1|bn1|layer\d", layer.name)]
+    assert sum(np.prod(w.shape) for layer in own for w in layer.trainable_weights) == published
 
 
 def test_a_kernel_keeps_its_rows_and_columns():

@@ -122,8 +122,6 @@ def test_probabilities_are_less_honest_on_new_images():
 def test_the_chapter_on_context():
     assert sides("context", "dual", splits=ALL_SPLITS) == "across above above"
     assert value("by-image", "context") < 0.843
-    for split in ALL_SPLITS:
-        assert abs(value(split, "context") - value(split, "context-unbalanced")) < 0.012
     field = [score.value for score in runs.measured("by-image", "context", "field").values()]
     assert field[:4] == sorted(field[:4])
     assert field[4] == pytest.approx(field[3], abs=0.005)
@@ -135,9 +133,9 @@ def on(cohort, measure, model="context-pooled"):
 
 @pytest.mark.parametrize("cohort", ["consep", "monuseg", "tnbc"])
 def test_pooling_finds_better_where_every_nucleus_is_marked(cohort):
-    assert side(on(cohort, "detection F1") - on(cohort, "detection F1", "context")) == "above"
+    assert side(on(cohort, "detection F1") - on(cohort, "detection F1", "context-small")) == "above"
     alone, pooled = (
-        on(cohort, "found over marked", m).value for m in ("context", "context-pooled")
+        on(cohort, "found over marked", m).value for m in ("context-small", "context-pooled")
     )
     assert abs(pooled - 1) < min(1 / 7, 1 - alone)
     assert (pooled > 1) == (cohort != "consep")
@@ -145,9 +143,9 @@ def test_pooling_finds_better_where_every_nucleus_is_marked(cohort):
 
 @pytest.mark.parametrize("cohort", ["consep", "brca"])
 def test_pooling_classifies_better_and_gets_the_inflammatory_share(cohort):
-    assert on(cohort, "class F1").value > on(cohort, "class F1", "context").value + 0.04
+    assert on(cohort, "class F1").value > on(cohort, "class F1", "context-small").value + 0.04
     shares = cards.class_shares(cohort).loc["inflammatory"]
-    assert shares["context"] > 1.5 * shares["marked"]
+    assert shares["context-small"] > 1.5 * shares["marked"]
     assert shares["context-pooled"] == pytest.approx(shares["marked"], abs=0.02)
 
 
@@ -170,4 +168,4 @@ def test_the_cards_count_each_test_part_whole():
 
 @pytest.mark.parametrize("metric", ["weighted F1", "AUC", "F1 others"])
 def test_pooling_is_level_on_the_papers_data(metric):
-    assert sides("context-pooled", "context", metric=metric, splits=["by-image"]) == "across"
+    assert sides("context-pooled", "context-small", metric=metric, splits=["by-image"]) == "across"
