@@ -122,7 +122,7 @@ mine = run(config, data, out, method=Method(network=three_views))
 # where −1 means that it only trains:
 #
 # ```bash
-# dvcnn data --export nuclei.csv
+# dvcnn data --export folds.csv
 # ```
 #
 # The tool's table needs a column `nucleus`, and either a `class` or a `p_<class>` for each class.

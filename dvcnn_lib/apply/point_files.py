@@ -175,5 +175,5 @@ def owners(found: list[PointTable], aliases: Mapping[str, list[str]]) -> list[pd
         blank = (column == "").sum()
         if blank and len(aliases) > 1:
             raise InputError(f"{blank:,} rows of {table.source} name no image.")
-        result.append(column.map({name: by_column.get(name) for name in column.unique()}))
+        result.append(column.map(by_column).astype("str"))
     return result

@@ -136,6 +136,12 @@ def test_images_that_one_side_lacks_are_named(predicted, tmp_path, caplog):
     assert "missed." in caplog.text
 
 
+@pytest.mark.parametrize("their_images", [["b"] * 4, ["b", "b", "c", "c"]])
+def test_tables_without_a_common_image_are_refused_by_name(predicted, their_images):
+    with pytest.raises(InputError, match="no image in common: one has a, the other b"):
+        evaluate(predicted.assign(image="a"), predicted.assign(image=their_images))
+
+
 POINTS = st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), min_size=1, max_size=25)
 
 
