@@ -91,7 +91,7 @@ MODELS = {
     "local-mc-shared": _branch(0.6, "local-mc", share_heads=True),
     "local-mc-narrow": _branch(0.3, "local-mc", widths=(16, 16, 32, 32), head_width=32),
     # Our extension
-    "context": _on_crops(CONTEXT, CONTEXT_RECIPE, epochs=60, rate=1.5e-3, cost=1.6),
+    "context": _on_crops(CONTEXT, CONTEXT_RECIPE, epochs=45, rate=1.5e-3, cost=1.3),
     "context-small": _on_crops(CONTEXT, SMALL_RECIPE, epochs=50, rate=2e-3, cost=0.7),
     "context-pooled": _on_crops(POOLED, POOLED_RECIPE, epochs=180, rate=1.5e-3, cost=1.0),
     # A reader's: `run` is given its method

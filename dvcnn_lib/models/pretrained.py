@@ -20,7 +20,7 @@ class Weights(NamedTuple):
 
 
 RESNET18 = Weights("timm/resnet18.tv_in1k", "bbd144b3e5565108aad885f145491d11bc6ce807")
-RESNET34 = Weights("timm/resnet34.tv_in1k", "1b7b21cca82ff974d341713f777bf740c2db38c4")
+RESNET34 = Weights("timm/resnet34.a1_in1k", "0e8757122c4c09b15fb9300c0fd09b3fe89e28bf")
 ENCODERS = {"resnet18": RESNET18, "resnet34": RESNET34}
 VGG16 = Weights("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f")
 
