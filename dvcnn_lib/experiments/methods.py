@@ -54,7 +54,9 @@ def _on_crops(module: str, recipe: ContextRecipe, epochs: int, rate: float, cost
     return Method(f"{module}:network", f"{module}:fit", settings, stage="context", cost=cost)
 
 
-CONTEXT_RECIPE = ContextRecipe(encoder="resnet34", stain_sigma=0.35, temperature=0.8, balance=0.5)
+CONTEXT_RECIPE = ContextRecipe(
+    encoder="resnet34", stain_sigma=0.35, peak_cells=3, temperature=0.8, balance=0.5
+)
 SMALL_RECIPE = ContextRecipe(temperature=0.8, balance=0.5)
 POOLED_RECIPE = ContextRecipe(
     cohort_epochs=90,
