@@ -11,7 +11,7 @@ from dvcnn_lib.apply import counts
 from dvcnn_lib.detection import metrics as detection
 from dvcnn_lib.detection.matching import MISSING, UNLABELLED
 from dvcnn_lib.report import bootstrap
-from dvcnn_lib.report.score import Score
+from dvcnn_lib.report.score import Score, number
 
 MIN_IMAGES = 5  # fewer give no interval and no correlation
 MAX_AUC_CELLS = 10_000_000  # nuclei times images, which is what the AUC's interval takes in memory
@@ -119,10 +119,10 @@ class Evaluation:
             columns["95% interval"] = _interval_texts(table.low, table.high)
         if self.other:
             columns[self.other.name] = table.other.map(_number)
-            columns["difference"] = table.difference.map(_number, sign="+")
+            columns["difference"] = table.difference.map(_number, signed=True)
             if table.difference_low.notna().any():
                 bounds = table.difference_low, table.difference_high
-                columns["its interval"] = _interval_texts(*bounds, sign="+")
+                columns["its interval"] = _interval_texts(*bounds, signed=True)
 
         pairs = (self.outcomes[["label", "predicted"]] != MISSING).all(axis=1).sum()
         heading = f"{pairs:,} pairs, matched by {self.matched_by}."
@@ -170,10 +170,11 @@ def _interval(score: Score | None) -> tuple[float, float]:
     return (np.nan, np.nan) if score is None or np.isnan(score.value) else score.interval
 
 
-def _number(value: float, sign: str = "") -> str:
-    return "" if np.isnan(value) else f"{value:{sign}.3f}"
+def _number(value: float, signed: bool = False) -> str:
+    return "" if np.isnan(value) else number(value, signed)
 
 
-def _interval_texts(lows: pd.Series, highs: pd.Series, sign: str = "") -> pd.Series:
-    texts = "[" + lows.map(_number, sign=sign) + ", " + highs.map(_number, sign=sign) + "]"
-    return texts.where(lows.notna(), "")
+def _interval_texts(lows: pd.Series, highs: pd.Series, signed: bool = False) -> pd.Series:
+    low = lows.map(_number, signed=signed)
+    high = highs.map(_number, signed=signed)
+    return ("[" + low + ", " + high + "]").where(lows.notna(), "")

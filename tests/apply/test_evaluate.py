@@ -252,7 +252,7 @@ def test_the_counts_file(predicted, tmp_path, monkeypatch, capsys):
         "true_n_a,predicted_n_a,other_n_a,true_n_b,predicted_n_b,other_n_b",
         "'=1+1,4,4,1,1,2,1,2,0,0",
     ]
-    assert re.search(r"count bias a +1.000 +0.000 +\+1.000\n", capsys.readouterr().out)
+    assert re.search(r"count bias a +1.000 +0 +\+1.000\n", capsys.readouterr().out)
 
     pd.read_csv("counts.csv").assign(grade=3).to_csv("mine.csv", index=False)
     for name in "truth.csv", "mine.csv":

@@ -207,7 +207,7 @@ def test_the_command_reports_on_areas_beside_the_start(slide, tmp_path, monkeypa
     assert main(list(map(str, ["train", file, *options, "--out", tmp_path / "model"]))) == 0
     report = capsys.readouterr().out
     assert re.search(r"intervals are over \d+ areas.\s+value +95% interval +start", report)
-    assert re.search(r"accuracy +(\S+) +\[.*\] +\1 +\+0.000 +\[\+0.000, \+0.000\]", report)
+    assert re.search(r"accuracy +(\S+) +\[.*\] +\1 +0 +\[0, 0\]", report)
 
 
 def test_corrections_are_changed_classes_and_clicks(slide, tmp_path, caplog):
