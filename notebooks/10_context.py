@@ -89,8 +89,9 @@ notebook.show_photo()
 # %% [markdown]
 # ## Does a wider view classify better?
 #
-# On new images it is clearly better than `dual`, and on new slides by far. By nucleus the two are
-# level. Even so, its score by image stays below the figure that the paper reports.
+# Its weighted F1 is clearly above `dual`'s under every split, and the lead grows on new images and
+# again on new slides. On new images it comes within 0.01 of the paper's weighted F1, which `dual`
+# reaches only by nucleus, but it does not pass that figure.
 
 # %% mystnb={"image": {"alt": "Weighted F1 and AUC of dual and context under three splits. The lead of context grows with the harder splits."}, "figure": {"caption": "Both networks classify the same given centres. The folded table has their paired differences."}}
 scores = compare(
@@ -226,13 +227,15 @@ plt.show()
 # %% [markdown]
 # ## Does pooling cost anything on the paper's data?
 #
-# It does not: the two models are level there. For this table, the pooled recipe trained on the other
-# cohorts and on one fold of the paper's images, and was scored on the other fold.
+# It does not: the two small networks are level there. Their size does cost a little, since `context`
+# is better than both. For this table, the pooled recipe trained on the other cohorts and on one fold
+# of the paper's images, and was scored on the other fold.
 
 # %% tags=["hide-input"]
 metrics = ["weighted F1", "AUC", "F1 others"]
 pair = ["context-small", "context-pooled"]
-notebook.show_scores(compare(pair, split="by-image", metric=metrics, against="context-small"))
+three = compare([*pair, "context"], split="by-image", metric=metrics, against="context-small")
+notebook.show_scores(three)
 
 # %% [markdown]
 # ## Does it survive another stain or scanner?

@@ -120,8 +120,12 @@ def test_probabilities_are_less_honest_on_new_images():
 
 
 def test_the_chapter_on_context():
-    assert sides("context", "dual", splits=ALL_SPLITS) == "across above above"
-    assert value("by-image", "context") < 0.843
+    assert sides("context", "dual", splits=ALL_SPLITS) == "above above above"
+    leads = [value(split, "context") - value(split, "dual") for split in ALL_SPLITS]
+    assert leads == sorted(leads)
+    assert 0.833 < value("by-image", "context") < 0.843
+    for small in "context-small", "context-pooled":
+        assert sides("context", small, splits=["by-image"]) == "above"
     field = [score.value for score in runs.measured("by-image", "context", "field").values()]
     assert field[:4] == sorted(field[:4])
     assert field[4] == pytest.approx(field[3], abs=0.005)
