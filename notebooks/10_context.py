@@ -170,10 +170,9 @@ notebook.show(pd.Series(rows, name="context, by image").rename_axis("Score"))
 # test images, through `dvcnn predict` with one threshold for all.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Found over marked nuclei in four cohorts. The points of context-small lie well to the left of 1 in the fully marked ones, and those of context-pooled nearer to it."}, "figure": {"caption": "At 1, a model finds as many nuclei as are marked. BRCA-M2C is only partly marked, so a right count is above 1 there."}}
-both_models = pd.concat(
-    map(cards.cohort_scores, ["context-small", "context-pooled"]), ignore_index=True
-)
-both_models["model"] = both_models.model.astype("category")
+pair = ["context-small", "context-pooled"]
+both_models = pd.concat(map(cards.cohort_scores, pair), ignore_index=True)
+both_models["model"] = pd.Categorical(both_models.model, pair)
 
 
 def by_cohort(metrics, title):
@@ -210,9 +209,9 @@ plt.show()
 notebook.show(cards.as_text(both_models))
 
 # %% [markdown]
-# A study reports the share of each class, so it matters which nuclei are missed. `context-small` makes the
-# inflammatory share far too high in both cohorts, and `context-pooled` gets it within 0.02. In
-# BRCA-M2C both find a larger share of stromal nuclei than was marked.
+# A study reports the share of each class, so it matters which nuclei are missed. `context-small`
+# makes the inflammatory share far too high in both cohorts, and `context-pooled` gets it within 0.02.
+# In BRCA-M2C both find a larger share of stromal nuclei than was marked.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Bars of the share of each of three classes in CoNSeP and BRCA-M2C, as marked and as found by the two models."}, "figure": {"caption": "The classes of all the found nuclei, beside those of all the marked ones. `stromal` stands for `fibroblast` and `others` together."}}
 figure, axes = plt.subplots(ncols=2, figsize=(6, 3.6), sharey=True)
@@ -227,13 +226,12 @@ plt.show()
 # %% [markdown]
 # ## Does pooling cost anything on the paper's data?
 #
-# It does not: the two small networks are level there. Their size does cost a little, since `context`
-# is better than both. For this table, the pooled recipe trained on the other cohorts and on one fold
-# of the paper's images, and was scored on the other fold.
+# It does not: the two small networks are level there. The larger `context` is a little better than
+# both. For this table, the pooled recipe trained on the other cohorts and on one fold of the paper's
+# images, and was scored on the other fold.
 
 # %% tags=["hide-input"]
 metrics = ["weighted F1", "AUC", "F1 others"]
-pair = ["context-small", "context-pooled"]
 three = compare([*pair, "context"], split="by-image", metric=metrics, against="context-small")
 notebook.show_scores(three)
 
