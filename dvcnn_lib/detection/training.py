@@ -13,7 +13,7 @@ from dvcnn_lib.experiments import training
 from dvcnn_lib.experiments.context_recipe import ContextRecipe
 from dvcnn_lib.experiments.folds import Curves
 from dvcnn_lib.models import context
-from dvcnn_lib.models.hardware import has_gpu
+from dvcnn_lib.models.hardware import uses_xla
 
 WARM_UP_EPOCHS = 2
 WEIGHT_DECAY = 0.05
@@ -52,7 +52,7 @@ def fit(
     accuracy = keras.metrics.MeanMetricWrapper(
         loss.accuracy, name="accuracy", n_classes=len(classes)
     )
-    network.compile(optimizer, total, metrics=[accuracy], jit_compile=has_gpu())
+    network.compile(optimizer, total, metrics=[accuracy], jit_compile=uses_xla())
     n_crops = math.ceil(n_crops / schedule.batch_size) * schedule.batch_size
     draw = crops.crop_epoch(shares, classes, recipe, n_crops, context.has_outlines(network))
     return training.fit(network, draw, schedule)

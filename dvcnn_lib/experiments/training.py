@@ -19,7 +19,7 @@ from dvcnn_lib.errors import InputError
 from dvcnn_lib.experiments.folds import Curves
 from dvcnn_lib.experiments.metrics import are_probabilities
 from dvcnn_lib.files import atomic
-from dvcnn_lib.models.hardware import has_gpu
+from dvcnn_lib.models.hardware import uses_xla
 
 DrawEpoch = Callable[[np.random.Generator], tuple[Any, np.ndarray]]  # gives inputs and targets
 
@@ -97,9 +97,9 @@ def patch_epoch(
 
 
 def compile_classifier(model: keras.Model) -> keras.Model:
-    """Adam on the cross-entropy. XLA slows a processor down, so only a GPU gets it."""
+    """Adam on the cross-entropy."""
     loss = "sparse_categorical_crossentropy"
-    model.compile(keras.optimizers.Adam(), loss, metrics=["accuracy"], jit_compile=has_gpu())
+    model.compile(keras.optimizers.Adam(), loss, metrics=["accuracy"], jit_compile=uses_xla())
     return model
 
 

@@ -1,4 +1,4 @@
-"""The fast path: bfloat16 only where the hardware has it, and XLA only on a GPU."""
+"""The fast path: bfloat16 only where the hardware has it, and XLA only where it helps."""
 
 import os
 import platform
@@ -20,6 +20,11 @@ BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
 def has_gpu() -> bool:
     """Whether the back end sees a GPU."""
     return any("gpu" in device.lower() for device in keras.distribution.list_devices())
+
+
+def uses_xla() -> bool:
+    """XLA slows TensorFlow down on a processor. JAX, without it, runs one operation at a time."""
+    return has_gpu() or keras.backend.backend() == "jax"
 
 
 def _cpu(field: str) -> str:

@@ -79,6 +79,16 @@ def test_bfloat16_only_where_the_hardware_has_it(monkeypatch, flags, policy):
     assert hardware.fast_precision() == policy
 
 
+@pytest.mark.parametrize(
+    ("backend", "gpu", "compiled"),
+    [("tensorflow", False, False), ("tensorflow", True, True), ("jax", False, True)],
+)
+def test_xla_only_where_it_helps(monkeypatch, backend, gpu, compiled):
+    monkeypatch.setattr(hardware, "has_gpu", lambda: gpu)
+    monkeypatch.setattr(keras.backend, "backend", lambda: backend)
+    assert hardware.uses_xla() is compiled
+
+
 DECODER = "top|detail|skip|up|near|centres|scores"
 
 
