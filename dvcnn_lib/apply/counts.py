@@ -46,7 +46,7 @@ def correlation(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return len(a) * (drawn @ (a * b)) - (drawn @ a) * (drawn @ b)
 
     variances = covariance(true, true) * covariance(predicted, predicted)
-    return covariance(true, predicted) / np.sqrt(np.where(variances > 0, variances, np.nan))
+    return bootstrap.divide(covariance(true, predicted), np.sqrt(variances))
 
 
 def destination(value: str | Path) -> Path:

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from dvcnn_lib import formulas
 from dvcnn_lib.apply import overlay
-from dvcnn_lib.apply.formats import delimited, tables
+from dvcnn_lib.apply.formats import tables
 from dvcnn_lib.apply.formats.probabilities import PREFIX, is_likeliest, probabilities
 from dvcnn_lib.apply.formats.writers import GEOJSON_FEATURES, GEOJSON_START
 
@@ -31,7 +32,7 @@ def _first_line(path: Path) -> bytes:
 
 def _is_uncorrected(chunks: Iterable[pd.DataFrame]) -> bool:
     for chunk in chunks:
-        classes = delimited.unescaped(chunk["class"].astype(str))
+        classes = formulas.unescaped(chunk["class"].astype(str))
         if not is_likeliest(classes, probabilities(chunk, set(classes))).all():
             return False
     return True

@@ -40,7 +40,7 @@ def train(
 
     outlines = context.has_outlines(on_crops)
     with hardware.precision(hardware.fast_precision()):
-        any_size = context.context(len(config.classes), None, outlines, recipe.encoder)
+        any_size = context.context(len(config.classes), outlines=outlines, encoder=recipe.encoder)
     any_size.set_weights(on_crops.get_weights())
     class_shares = np.bincount(fold.labels) / len(fold.labels)
     factors = class_shares**-recipe.balance

@@ -55,10 +55,7 @@ def count_ratios(counts: pd.DataFrame) -> dict[str, np.ndarray]:
     marked = counts.pivot_table("count", "image", "label", "sum", fill_value=0)
     found = found.drop(columns=MISSING, errors="ignore")
     marked = marked.drop(columns=MISSING, errors="ignore")
-    pairs = {"found over marked": (found.sum(axis=1), marked.sum(axis=1))}
+    ratios = {"found over marked": bootstrap.ratio(found.sum(axis=1), marked.sum(axis=1))}
     for name in marked.columns.intersection(found.columns):
-        pairs[f"{name} found over marked"] = found[name], marked[name]
-    return {
-        name: bootstrap.ratio(ours.to_numpy(), theirs.to_numpy())
-        for name, (ours, theirs) in pairs.items()
-    }
+        ratios[f"{name} found over marked"] = bootstrap.ratio(found[name], marked[name])
+    return ratios

@@ -39,16 +39,17 @@ def _residual_block(x: KerasTensor, width: int, name: str) -> KerasTensor:
     return layers.ReLU()(layers.Add()([y, x]))
 
 
-def _encoder(image: KerasTensor, name: str) -> list[KerasTensor]:
+def _encode(image: KerasTensor, encoder: str) -> list[KerasTensor]:
     """The maps at every 2nd, 4th, 8th and 16th pixel."""
     x = imagenet_scaling()(image)
     x = _convolution(x, ENCODER_WIDTHS[0], 7, 2, "conv1", "bn1")
     x = layers.ReLU()(x)
     maps = [x]
     x = layers.MaxPooling2D(3, 2, "same")(x)
-    for stage, width in enumerate(ENCODER_WIDTHS):
-        for block in range(ENCODER_BLOCKS[name][stage]):
-            x = _residual_block(x, width, f"layer{stage + 1}_{block}")
+    stages = zip(ENCODER_WIDTHS, ENCODER_BLOCKS[encoder], strict=True)
+    for stage, (width, n_blocks) in enumerate(stages, start=1):
+        for block in range(n_blocks):
+            x = _residual_block(x, width, f"layer{stage}_{block}")
         maps.append(x)
     return maps
 
@@ -69,7 +70,7 @@ def context(
     the output. The `encoder` is `resnet18`, as in every saved model, or `resnet34`.
     """
     image = keras.Input((side, side, 3), name="image")
-    stem, fine, middle, coarse = _encoder(image, encoder)
+    stem, fine, middle, coarse = _encode(image, encoder)
 
     x = _convolution(coarse, DECODER_WIDTH, 1, 1, "top", "top_norm")
     detail = layers.Conv2D(DECODER_WIDTH, 2, 2, name="detail")(stem)  # what the pooling loses

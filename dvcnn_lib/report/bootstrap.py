@@ -25,11 +25,15 @@ def weights(n_images: int) -> np.ndarray:
     return np.vstack([np.ones(n_images), drawn])
 
 
-def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+def divide(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """`above / below`, and NaN where `below` is 0."""
+    return above / np.where(below > 0, below, np.nan)
+
+
+def ratio(above: np.ndarray | pd.Series, below: np.ndarray | pd.Series) -> np.ndarray:
     """The total of one (images,) count over that of another. It is NaN where that one is 0."""
     drawn = weights(len(above))
-    total_below = drawn @ below
-    return drawn @ above / np.where(total_below > 0, total_below, np.nan)
+    return divide(np.dot(drawn, above), np.dot(drawn, below))
 
 
 def of_counts(counts: pd.DataFrame) -> dict[str, np.ndarray]:

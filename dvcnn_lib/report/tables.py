@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 from tabulate import tabulate
 
+from dvcnn_lib import formulas
 from dvcnn_lib.errors import InputError
 from dvcnn_lib.files import atomic
 from dvcnn_lib.report.score import number, with_interval
@@ -76,8 +77,7 @@ def _as_latex(table: pd.DataFrame) -> str:
 
 
 def _as_csv(table: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    return table.replace(r"^([=+\-@])", r"'\1", regex=True).to_csv(index=False, lineterminator="\n")
+    return table.apply(formulas.escaped).to_csv(index=False, lineterminator="\n")
 
 
 def write(table: pd.DataFrame, file: Path) -> None:

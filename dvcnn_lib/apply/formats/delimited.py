@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from dvcnn_lib import formulas
 from dvcnn_lib.apply.formats import tables
 from dvcnn_lib.apply.formats.points import PointTable, check_length
 from dvcnn_lib.errors import InputError
 
-FORMULA = r"[=@\t\r]|[+-]."  # how a cell starts that a spreadsheet would evaluate
 SEPARATORS = ",;\t| "
 MAX_TITLE_LINES = 100
 MAX_HEADER_CHARACTERS = 100_000
@@ -67,11 +67,6 @@ def _cells(text: str, header: Header, source: str) -> pd.DataFrame:
     return cells.iloc[header.line :]
 
 
-def unescaped(column: pd.Series) -> pd.Series:
-    """Without the apostrophe that we write before a formula."""
-    return column.str.replace(f"^'({FORMULA})", r"\1", regex=True)
-
-
 def read_points(text: str, source: str) -> PointTable:
     """Parse a table. Every cell is kept as text, so that the user's columns come back unchanged."""
     text = text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
@@ -93,7 +88,7 @@ def read_points(text: str, source: str) -> PointTable:
         )
 
     used = [n for n in range(header.width) if names[n].strip() or (cells[n] != "").any()]
-    frame = cells[used].apply(unescaped)
+    frame = cells[used].apply(formulas.unescaped)
     frame.columns = [names[n].strip().removeprefix("'") for n in used]
     ends_in_tab = header.separator == "\t" and not names[header.width - 1]
     return tables.read_points(frame, source, header.separator, is_qupath_points=ends_in_tab)

@@ -7,12 +7,11 @@ from pathlib import Path
 import pandas as pd
 import shapely
 
+from dvcnn_lib import formulas
 from dvcnn_lib.apply.formats import outlines
-from dvcnn_lib.apply.formats.delimited import FORMULA
 from dvcnn_lib.apply.formats.tables import GEOMETRY
 from dvcnn_lib.files import atomic
 
-SIGNED_NUMBER = r"[+-][\d.,]+([eE][+-]?\d+)?"
 GEOJSON_START = '{"type": "FeatureCollection", '
 GEOJSON_FEATURES = '"features": ['  # ends the first line
 GEOPARQUET = {
@@ -22,24 +21,12 @@ GEOPARQUET = {
 }
 
 
-def _escaped(column: pd.Series) -> pd.Series:
-    """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
-    if pd.api.types.is_numeric_dtype(column):
-        return column
-    text = column.astype("string")
-    is_formula = text.str.match(FORMULA, na=False)
-    if not is_formula.any():
-        return column
-    is_number = text.str.fullmatch(SIGNED_NUMBER, na=False)
-    return text.mask(is_formula & ~is_number, "'" + text)
-
-
 def write_csv(path: Path, tables: Iterable[pd.DataFrame]) -> None:
     """Write tables with the same columns as one."""
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         for number, table in enumerate(tables):
-            header = list(_escaped(table.columns.to_series())) if number == 0 else False
-            safe = pd.DataFrame({name: _escaped(column) for name, column in table.items()})
+            header = list(formulas.escaped(table.columns.to_series())) if number == 0 else False
+            safe = pd.DataFrame({name: formulas.escaped(column) for name, column in table.items()})
             safe.to_csv(file, index=False, header=header, lineterminator="\n")
 
 
