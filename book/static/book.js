@@ -1,4 +1,4 @@
-// What the theme lacks: figures that open larger, tables that fit a phone, and useful excerpts.
+// What the theme lacks: figures that open larger, tables that fit a phone, and small repairs.
 
 // A click or Enter opens the figure over the page. Another click, or Escape, closes it.
 function makeEnlargeable(image) {
@@ -31,6 +31,19 @@ function makeStackable(table) {
   new ResizeObserver(() => requestAnimationFrame(fit)).observe(frame);
 }
 
+// A line may break after a hyphen, which would make "--out" read as "-out". Keep each option whole.
+function keepOptionsWhole(code) {
+  const texts = document.createTreeWalker(code, NodeFilter.SHOW_TEXT);
+  const nodes = [];
+  while (texts.nextNode()) nodes.push(texts.currentNode);
+  for (const node of nodes) {
+    const parts = node.data.split(/(\[?--[a-z-]+)/); // every second part is an option
+    const whole = (textContent) =>
+      Object.assign(document.createElement("span"), { className: "option-name", textContent });
+    node.replaceWith(...parts.map((part, i) => (i % 2 ? whole(part) : part)));
+  }
+}
+
 // Search quotes a page from its top, which holds the buttons and a list of headings. Skip those.
 function quoteArticlesOnly() {
   const toText = Search.htmlToText;
@@ -40,5 +53,6 @@ function quoteArticlesOnly() {
 document.addEventListener("DOMContentLoaded", () => {
   document.querySelectorAll("article img:not(a img)").forEach(makeEnlargeable);
   document.querySelectorAll("article table:has(thead)").forEach(makeStackable);
+  document.querySelectorAll("article :is(code, pre)").forEach(keepOptionsWhole);
   if (document.getElementById("search-results")) quoteArticlesOnly();
 });

@@ -21,7 +21,7 @@ MAX_AUC_CELLS = 10_000_000  # nuclei times images, which is what the AUC's inter
 class Evaluation:
     """Scores, and what they were computed from. Printing it gives the command's report."""
 
-    #: By name, from 0 to 1.
+    #: Each score by its name, from 0 to 1.
     scores: dict[str, float]
     #: A row for each pair, false find and miss, with the columns image, label and predicted.
     outcomes: pd.DataFrame

@@ -121,7 +121,7 @@ def predict(
     Args:
         images: Files, folders or slides; or one (height, width, 3) array or Pillow image.
         points: Point files, label images or folders of them; or a table with x and y.
-        mpp: µm per pixel. Needed if a file does not say, and used instead if it does.
+        mpp: µm per pixel. It is needed if a file has no scale, and overrides a file's own.
         model: `context`, `dual`, or a folder that `train` wrote.
         out: A `.csv`, `.geojson` or `.parquet` file to stream the nuclei to. A stopped run
             with the same `out` continues.

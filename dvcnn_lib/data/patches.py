@@ -1,4 +1,4 @@
-"""Square patches round nuclei, and their rotations and flips."""
+"""Square patches centred on nuclei, and their rotations and flips."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal

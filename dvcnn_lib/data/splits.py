@@ -24,7 +24,7 @@ def assign(nuclei: pd.DataFrame, experiment: str, split: str) -> pd.DataFrame:
             `by-image`, and is for making choices. `all` holds nothing out.
 
     Returns:
-        The rows that take part, with a column `fold`: 0, 1, or -1 for a nucleus that only trains.
+        The rows that take part. Their `fold` is 0, 1, or -1 for a nucleus that only trains.
     """
     nuclei = nuclei[nuclei.label.isin(EXPERIMENTS[experiment])]
     images = manifest().loc[nuclei.image]

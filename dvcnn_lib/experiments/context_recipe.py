@@ -13,7 +13,7 @@ class ContextRecipe:
         peak_cells: A peak is the highest in a square of this many cells of 2 px: 3 or 5.
         temperature: Divides the class logits.
         balance: Each class's odds are divided by this power of its share of the training nuclei.
-        inflammatory_odds: Then multiplies the odds of that class.
+        inflammatory_odds: Multiplies the odds of `inflammatory`, after the balance.
         stain_sigma: The deviation, between crops, of the logarithm of the stains' density.
         bump_px: The standard deviation of the Gaussian that marks a centre.
         cohort_epochs: For `context-pooled`, the epochs on the other cohorts before `epochs` begin.

@@ -169,7 +169,7 @@ def configure(
     """The checked configuration of one of the book's runs, or of a variant of it.
 
     Args:
-        experiment: As in `Config`, like the next four.
+        experiment: `four-class` or `three-class`.
         split: Choose between variants on `validation`, and test only the one that you keep.
         model: The model to start from.
         seed: A whole number.

@@ -1,4 +1,7 @@
-"""The paper's network (its section 2): two branches, each ending in a multi-crop module."""
+"""The paper's network (its section 2): two branches, each ending in a multi-crop module.
+
+As in the paper, P is the last feature map of a branch, and Z is the vector that it classifies.
+"""
 
 import keras
 from keras import KerasTensor, layers, ops
