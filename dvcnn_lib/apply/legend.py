@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from dvcnn_lib.apply.search import log
 
 MIN_TEXT_PX = 20
-LINES_PER_WIDTH = 60  # so that text can still be read when a wide picture is fitted to a screen
+LINES_PER_WIDTH = 40  # so that text can still be read when a wide picture is fitted to a screen
 LINE_SPACING = 1.5
 BAR_SHARE = 0.25  # of the picture's width, at most
 BAR_LENGTHS_UM = [digit * 10**power for power in range(6) for digit in (1, 2, 5)]
