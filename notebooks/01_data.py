@@ -11,9 +11,9 @@
 #
 # The network must tell four kinds of nucleus apart, in images like those on this page. Pathologists
 # stain a thin slice of tissue with haematoxylin, which turns nuclei purple, and eosin, which turns
-# most else pink: H&E for short. The data set CRCHistoPhenotypes has 100 such images of colorectal
-# cancer. [Sirinukunwattana et al. (2016)](https://doi.org/10.1109/TMI.2016.2525803) marked the
-# centres of the nuclei in them, and gave most of those a class.
+# most other things pink: H&E for short. The data set CRCHistoPhenotypes has 100 such images of
+# colorectal cancer. [Sirinukunwattana et al. (2016)](https://doi.org/10.1109/TMI.2016.2525803)
+# marked the centres of the nuclei in them, and gave most of those a class.
 
 # %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
 # Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:
@@ -48,8 +48,8 @@ notebook.show(nuclei.label.value_counts().sort_index().rename("Nuclei").rename_a
 notebook.say(f"{len(nuclei):,} nuclei have a class, of {len(data.centres):,} marked centres.")
 
 # %% [markdown]
-# These are the paper's counts. A place without a label need not be background, since it may be one
-# of the centres that have no class.
+# These counts equal those in the paper that we reproduce. A place without a label need not be
+# background, since it may be one of the centres that have no class.
 #
 # | Class | What it is | How it tends to look |
 # |---|---|---|
@@ -79,7 +79,7 @@ notebook.show_photo()
 # One nucleus is a purple spot of 10 to 20 pixels, and its look varies about as much within a class
 # as between classes.
 
-# %% tags=["data"] mystnb={"image": {"alt": "Four rows of seven small patches, one row for each class of nucleus."}, "figure": {"caption": "Random nuclei of each class, as in the paper's Fig. 3. The class is that of the nucleus in the middle of the patch."}}
+# %% tags=["data"] mystnb={"image": {"alt": "Four rows of seven small patches, one row for each class of nucleus."}, "figure": {"caption": "Random nuclei of each class, our version of the paper's Fig. 3. The class is that of the nucleus in the middle of the patch. At an image's edge, a patch is filled by mirroring."}}
 rows = {}
 for name in CLASSES:
     examples = nuclei[nuclei.label == name].sample(7, random_state=0)
@@ -113,4 +113,4 @@ notebook.say(
 
 # %% [markdown]
 # So the data set is better thought of as 100 scenes than as thousands of independent nuclei. Every
-# interval in this book therefore comes from drawing whole images anew.
+# interval in this book therefore comes from resampling whole images.

@@ -11,8 +11,8 @@
 #
 # The network never sees a whole image. For each nucleus it gets two patches: a *local* view of 27
 # px, which holds little but the nucleus, and a *global* view of 36 px with some surroundings. We
-# follow one nucleus through this chapter and the next two. We picked it because it is easy to see,
-# and because the two views differ on it.
+# follow one nucleus through this chapter and the next two. We picked it because it is clearly
+# visible, and because the network is much surer of it from the global view.
 
 # %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
 # Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:

@@ -54,7 +54,7 @@ global_branch = dual.get_layer("global-mc")
 # The ending `-mc` means that a branch has the multi-crop module. The plain branches `local` and
 # `global`, which lack it, will serve for comparison.
 
-# %% tags=["hide-input"] mystnb={"image": {"alt": "Flowchart of two parallel branches, each with four convolutions, two poolings and a multi-crop module, whose scores are averaged."}, "figure": {"caption": "The network, as in the paper's Fig. 1. Each box gives the shape of its output. The branches have the same layers and share no weights."}}
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Flowchart of two parallel branches, each with four convolutions, two poolings and a multi-crop module, whose scores are averaged."}, "figure": {"caption": "Our version of the paper's Fig. 1, in which the depth and the widths are our guess. Each box gives the shape of its output. The branches have the same layers and share no weights."}}
 diagrams.flowchart(dual)
 plt.show()
 
@@ -110,11 +110,11 @@ crops = {
 for name, region in crops.items():
     print(f"{name:>2}: {region.shape}")
 
-# %% tags=["data", "hide-input"] mystnb={"image": {"alt": "Five grey maps: the top-left, top-right, bottom-left and bottom-right corners of one channel, and the whole of it."}, "figure": {"caption": "The five crops of one channel of $P$, as in the paper's Fig. 2. The same pattern lies at a different place in each."}}
-shown = [region[..., channels[0]] for region in crops.values()]
+# %% tags=["data", "hide-input"] mystnb={"image": {"alt": "Five grey maps: the top-left, top-right, bottom-left and bottom-right corners of one channel, and the whole of it."}, "figure": {"caption": "The five crops of one channel of $P$, our version of the paper's Fig. 2: top left, top right, bottom left, bottom right, and the whole. The same pattern lies at a different place in each."}}
+shown = [region[..., channels[1]] for region in crops.values()]
 figure = pictures.gallery({"": shown}, [list(crops)])
 for ax in figure.axes:
-    ax.images[0].set_clim(maps[0].min(), maps[0].max())
+    ax.images[0].set_clim(maps[1].min(), maps[1].max())
 pictures.sign(figure, "Five crops", data.synthetic)
 plt.show()
 
@@ -124,7 +124,7 @@ plt.show()
 # joins the five end to end:
 #
 # $$
-# \begin{aligned} Z = {} & F_{TL} \oplus F_{TR} \oplus F_{BL} \\ & \oplus F_{BR} \oplus F_{P}
+# \begin{aligned} Z = {} & F_{TL} \oplus F_{TR} \oplus F_{BL} \cr & \oplus F_{BR} \oplus F_{P}
 # \end{aligned} \tag{1}
 # $$
 

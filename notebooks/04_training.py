@@ -10,9 +10,10 @@
 # # Training in three stages
 #
 # The paper trains the local branch, then the global branch, and then both together at a much lower
-# rate. This chapter does the same in view, for two epochs a stage in place of 80. **Its scores are
-# those of a shortened run**, and are not results. The notebook is also the entry for [batch
-# runs](#how-do-i-make-a-full-run), whose parameters are folded away here.
+# learning rate. This chapter does the same step by step, for two epochs a stage in place of 80.
+# **Its scores are those of a shortened run**, and are not results. The notebook is also the entry
+# for [full runs](#how-do-i-make-a-full-run). The parameters that are folded away here choose the
+# run that its last cell makes, and do not change the lesson.
 
 # %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
 # Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:
@@ -64,7 +65,7 @@ momentum = None  # 0.9
 encoder = None  # resnet34, or resnet18; this and the rest are for `context` and its kin
 nuclei_per_crop = None  # 28
 threshold = None  # 0.25
-peak_cells = None  # 5
+peak_cells = None  # 3
 temperature = None  # 0.8
 balance = None  # 0.5
 inflammatory_odds = None  # 1.0
@@ -72,7 +73,7 @@ stain_sigma = None  # 0.35
 bump_px = None  # 2.8
 cohort_epochs = None  # 0
 
-# %% tags=["remove-cell"]
+# %% tags=["hide-cell"]
 # A misspelt parameter or a bad value stops the notebook here, before any training.
 _given = {key: value for key, value in globals().items() if key not in _before_parameters}
 
@@ -84,9 +85,9 @@ job = batch.plan(_given)
 # ## Which nuclei train, and which test?
 #
 # A *split* divides the nuclei into *folds*, and a network is always scored on a fold that it did
-# not train on. The book's results use two folds, each scored by a network that trained on the
-# other. Here we use the split that is set aside for trying things out: 38 images train, and 12
-# *validation images* are scored. The book's choices are made on those, with [a few
+# not train on. The book's four-class results use two folds, each scored by a network that trained
+# on the other. Here we use the split that is set aside for trying things out: 38 images train, and
+# 12 *validation images* are scored. The book's choices are made on those, with [a few
 # exceptions](../book/method.md#where-test-scores-were-known).
 
 # %% tags=["data"]

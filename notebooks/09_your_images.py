@@ -10,8 +10,9 @@
 # # Your own images
 #
 # You have H&E images, perhaps with nucleus positions from another tool, and no GPU. This chapter
-# classifies nuclei, takes them to QuPath, scores them, and trains on new labels. Each function is
-# also a command, and [the guide](../book/using.md) lists every option and file format.
+# classifies nuclei, takes them to the slide viewer QuPath, scores them, and trains on new labels.
+# Each function is also a command, which [the guide](../book/using.md) explains. Other pages list
+# [every option](../book/commands.md) and [file format](../book/formats.md).
 #
 # A few of the data set's images play the part of yours. The shipped models have trained on them,
 # so **the scores in the demonstration are no test**.
@@ -108,7 +109,7 @@ suffixes = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff"}
 example = next(f for f in images.rglob("*") if f.stem == first and f.suffix.lower() in suffixes)
 found = dvcnn.predict(example, mpp=mpp, overlay=results / "overlay.png")
 sizes = found.groupby("class").area_um2.agg(nuclei="size", median_area_um2="median")
-notebook.show(sizes.round())
+notebook.show(sizes.round().astype(int))
 
 assert my_images or 8 < found.area_um2.median() < 80
 
@@ -144,7 +145,9 @@ assert summary.nuclei.item() == len(found)
 # dvcnn evaluate classes.csv labels.csv
 # ```
 #
-# The scores come first. In the table below them, a row is a true class and a column is a predicted
+# The scores come first, over the *pairs* of a predicted and a labelled nucleus. A class's *count
+# bias* is the share by which its total is too high, and its *count correlation* compares the counts
+# image by image. In the table below the scores, a row is a true class and a column is a predicted
 # one. If your classes have other names than the model's, relate them with `merge`.
 
 # %% tags=["nbval-ignore-output"]

@@ -20,9 +20,11 @@
 #
 # - `context` has a ResNet-34. It learns from the paper's data alone, so it can stand beside the
 #   paper's network.
-# - `context-small` is the same with a ResNet-18, which is quick enough for whole slides.
-# - `context-pooled` is that small network, taught by four other cohorts too, and with a map of
-#   outlines. **This is the one that ships**, and that `dvcnn predict` calls `context`.
+# - `context-small` has a ResNet-18, which is quick enough for whole slides. Its training differs a
+#   little too.
+# - `context-pooled` is that small network, with a map of outlines, and taught also by four other
+#   data sets, or *cohorts*: CoNSeP, BRCA-M2C, MoNuSeg and NuInsSeg. **This is the one that ships**,
+#   and that `dvcnn predict` calls `context`.
 
 # %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
 # Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:
@@ -89,9 +91,9 @@ notebook.show_photo()
 # %% [markdown]
 # ## Does a wider view classify better?
 #
-# Its weighted F1 is clearly above `dual`'s under every split, and the lead grows on new images and
-# again on new slides. On new images it comes within 0.01 of the paper's weighted F1, which `dual`
-# reaches only by nucleus, but it does not pass that figure.
+# It does. The weighted F1 of `context` is clearly above that of `dual` under every split, and the
+# lead grows by image and again by block. On new images it comes within 0.01 of the paper's weighted
+# F1, which `dual` reaches only by nucleus, but it does not pass that figure.
 
 # %% mystnb={"image": {"alt": "Weighted F1 and AUC of dual and context under three splits. The lead of context grows with the harder splits."}, "figure": {"caption": "Both networks classify the same given centres. The folded table has their paired differences."}}
 scores = compare(
@@ -102,6 +104,7 @@ plt.show()
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show the table", "code_prompt_hide": "Hide the table"}
 notebook.show_scores(scores)
+notebook.say("The next table is of three classes, and the others are of four.")
 notebook.show_scores(compare(["dual", "context"], "three-class", "by-image", "accuracy", "dual"))
 notebook.show_scores(compare(["context"], split=ALL_SPLITS, metric="calibration error"))
 rows = {}
@@ -118,8 +121,9 @@ plt.show()
 # ## How much context does it use?
 #
 # Its score keeps rising until it sees about 160 px, which is over four times the paper's global
-# view. We showed the trained network only a square round each of an eighth of the held-out nuclei.
-# It was trained on squares of 160 px, so the small ones are unfamiliar as well as uninformative.
+# view. We took an eighth of the held-out nuclei, and showed the trained network only a square round
+# each. It was trained on squares of 160 px, so the small ones are unfamiliar as well as
+# uninformative.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Weighted F1 rising with the side of the square that the network is shown."}, "figure": {"caption": "The band is a 95% interval."}}
 field = {int(side): score for side, score in runs.measured("by-image", "context", "field").items()}
@@ -164,10 +168,10 @@ for metric in ("detection precision", "detection recall", "detection F1", "joint
 notebook.show(pd.Series(rows, name="context, by image").rename_axis("Score"))
 
 # %% [markdown]
-# It shows where other teams did the marking. CoNSeP is colon, MoNuSeg has several organs, and TNBC is
-# breast, and in these three every nucleus is marked. BRCA-M2C is breast, and is only partly marked.
-# [The model cards](12_model_cards.ipynb) describe and credit them. Every score below is of their
-# test images, through `dvcnn predict` with one threshold for all.
+# The missed nuclei do show on cohorts that other teams marked. CoNSeP is colon, MoNuSeg has several
+# organs, and TNBC is breast, and in these three every nucleus is marked. BRCA-M2C is breast, and is
+# only partly marked. [The model cards](12_model_cards.ipynb) describe and credit them. Their scores
+# are of their test images, through `dvcnn predict` with one threshold for all.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Found over marked nuclei in four cohorts. The points of context-small lie well to the left of 1 in the fully marked ones, and those of context-pooled nearer to it."}, "figure": {"caption": "At 1, a model finds as many nuclei as are marked. BRCA-M2C is only partly marked, so a right count is above 1 there."}}
 pair = ["context-small", "context-pooled"]
@@ -196,10 +200,10 @@ plt.show()
 # ## What do the other cohorts change?
 #
 # They bring the counts nearer to the truth, though now somewhat above it in two cohorts. They make
-# finding better wherever every nucleus is marked, and they make the classes better too.
-# `context-pooled` learns where the centres are only from fully marked cohorts. It has learnt from
-# the training images of three of these four, so **only TNBC is a new cohort to it**, while all
-# four are new to `context-small`.
+# finding better wherever every nucleus is marked, and they make the classes better too. Only fully
+# marked cohorts teach `context-pooled` the centres. It has learnt from the training images of
+# CoNSeP, MoNuSeg and BRCA-M2C, so **only TNBC is a new cohort to it**, while all four are new to
+# `context-small`.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Detection F1 in four cohorts, class F1 in two and outline F1 in two. Context-pooled lies to the right of context-small, except in detection on BRCA-M2C."}, "figure": {"caption": "Class F1 is the weighted F1 at given centres, on the cohorts' three classes. An outline is right if it shares more than half of its union with the true one. Only `context-pooled` draws outlines."}}
 by_cohort(["detection F1", "class F1", "outline F1"], "On other cohorts")
@@ -214,7 +218,7 @@ notebook.show(cards.as_text(both_models))
 # In BRCA-M2C both find a larger share of stromal nuclei than was marked.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Bars of the share of each of three classes in CoNSeP and BRCA-M2C, as marked and as found by the two models."}, "figure": {"caption": "The classes of all the found nuclei, beside those of all the marked ones. `stromal` stands for `fibroblast` and `others` together."}}
-figure, axes = plt.subplots(ncols=2, figsize=(6, 3.6), sharey=True)
+figure, axes = plt.subplots(ncols=2, figsize=(6, 3.6), sharex=True, sharey=True)
 for ax, cohort in zip(axes, ["consep", "brca"], strict=True):
     shares = cards.class_shares(cohort).melt(ignore_index=False).reset_index()
     colours = ["0.7", *charts.COLOURS[:2]]
@@ -238,9 +242,9 @@ notebook.show_scores(three)
 # %% [markdown]
 # ## Does it survive another stain or scanner?
 #
-# It does, since none of these scores falls by more than 0.02. We changed the test images in seven
-# ways, and the table gives the change in each score of `context-pooled`. The folded table has the
-# intervals, and the same for `context-small`.
+# `context-pooled` survives our simulations of them. We changed the test images in seven ways, and
+# none of its scores in the table falls by more than 0.02. The folded tables have the intervals, and
+# show that `context-small` loses far more.
 
 # %% tags=["hide-input"]
 measures = [("consep", "class F1"), ("consep", "detection F1"), ("monuseg", "detection F1")]
@@ -267,9 +271,9 @@ for model in pair:
 #
 # Here it costs nothing, since `context-pooled` is faster than `dual` as well as better. A patch
 # model's time grows with the number of nuclei, and leaves out finding them. The time of
-# `context-pooled` depends on the area alone, and includes it. The times are those of the
-# [benchmarks](../book/speed.md), at the data set's density of nuclei. The shipped network runs in
-# 8-bit integers, and the other networks run in Keras.
+# `context-pooled` depends on the area alone, and includes finding the nuclei. The times are those
+# of the [benchmarks](../book/speed.md), at the data set's density of nuclei. The shipped network
+# runs in 8-bit integers, and the other networks run in Keras.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Weighted F1 by image against seconds per square millimetre for seven models. Context-pooled is the highest, and among the fastest."}, "figure": {"caption": "Higher and further left is better."}}
 seconds = pd.read_csv(ROOT / "book" / "timings" / "models.csv", index_col=0)["Seconds per mm²"]

@@ -70,9 +70,9 @@ else:
 
 # %% [markdown]
 # A slide's file states its scale, and stores the picture at several resolutions, which are called
-# *levels*. The assembled one has levels at 1, 1/4 and 1/16 of its full size. dvcnn looks at a coarse
-# level to skip the glass. It reads the tissue from the coarsest level that is at least as fine as
-# the model's scale.
+# *levels*. The assembled one has levels at 1, 1/4 and 1/16 of its full size. dvcnn looks at a
+# coarse level to skip the glass. It reads the tissue from the coarsest level that is at least as
+# fine as the model's scale, or from the finest if none is.
 #
 # ## From file to counts
 
@@ -87,7 +87,7 @@ notebook.show(summary.set_index("image").drop(columns=["warning", "error"]).asty
 #
 # ## The class map
 
-# %% tags=["hide-input", "nbval-ignore-output"] mystnb={"image": {"alt": "A thumbnail of the assembled slide, with a block of tissue and a small crumb, covered in dots coloured by class."}, "figure": {"caption": "Each nucleus is a dot in the colour of its class. The glands stand out as orange rings and bands, and the crumb lies at the lower right."}}
+# %% tags=["hide-input", "nbval-ignore-output"] mystnb={"image": {"alt": "A thumbnail of the assembled slide, with a block of tissue and a small crumb, covered in dots coloured by class."}, "figure": {"caption": "Each nucleus is a dot in the colour of its class. The glands stand out as orange rings and bands, and a small piece of tissue, the crumb, lies alone at the lower right."}}
 figure, ax = plt.subplots(figsize=(7, 5.6))
 has_scenes = len(summary) > 1  # then each scene has its own map, and we show the first
 file = results / "map" / f"{summary.image[0]}.png" if has_scenes else results / "map.png"
@@ -138,7 +138,7 @@ for ax, (name, pixels) in zip(axes.flat, versions.items(), strict=True):
         found = dvcnn.predict(pixels, mpp=0.55, summary=Path(folder, "summary.csv"))
         rows[name] = pd.read_csv(Path(folder, "summary.csv")).iloc[0]
     ax.imshow(pixels)
-    ax.scatter(found.x, found.y, s=2, color="cyan", linewidths=0)
+    ax.scatter(found.x, found.y, s=14, color="yellow", edgecolors="black", linewidths=0.5)
     ax.set_title(name)
     ax.axis("off")
 pictures.sign(figure, "One image with three faults", data.synthetic)
@@ -154,9 +154,10 @@ if not data.synthetic:
     assert (abs(measured.nuclei_per_mm2 / measured.nuclei_per_mm2["Clean"] - 1) < 0.2).all()
 
 # %% [markdown]
-# Tissue is told from the picture's own glass, so the tint changes little. Ink on glass is not tissue.
-# Tissue that is under ink or out of focus is reported as unusable, and the density is that of the
-# rest. A picture that is not H&E at all is refused.
+# dvcnn compares tissue with the picture's own glass, so a tint hardly changes the result. Ink on
+# glass is not tissue. Tissue that is out of focus, or under blue, green or black ink, is reported
+# as unusable, and the density is that of the rest. A picture without the colours of H&E is refused,
+# though some other stains can pass.
 #
 # For a cohort, pass a folder, and the summary has a row for each slide. To stay inside areas drawn
 # in QuPath, or to spread the tiles over a cluster, see [the guide](../book/slides.md).

@@ -11,9 +11,9 @@
 #
 # Two models ship with the package. Both are for **research use only**, and are not for diagnosis.
 #
-# - **No split of the paper's data is by patient.** Its held-out images may share a patient or a slide
-#   with training images, so those scores may be optimistic. They are of the same recipe, trained on
-#   half of its images.
+# - **No split of the paper's data is by patient.** Its held-out images may share a patient or a
+#   slide with training images, so those scores may be optimistic. They come from the same recipe
+#   trained on half of the images, and not from the shipped weights.
 # - The other scores are of the shipped weights, through `dvcnn predict`, on the test images that each
 #   cohort's authors set aside. They have three classes, since `fibroblast` and `others` count as one.
 # - Brackets are 95% intervals over images. [The chapter on `context`](10_context.ipynb) explains each
@@ -39,15 +39,16 @@ notebook.set_up(needs_data=False)
 # %% [markdown]
 # ## `context`
 #
-# This is the default, and its records are called `context-pooled`. It finds and outlines nuclei, or
-# classifies given ones.
+# This is the default, and the book's charts and run records call it `context-pooled`. It finds and
+# outlines nuclei, or classifies given ones.
 #
 # - **Its classes were tested on colon and breast only.** It gives a class in any tissue, but check
 #   those against your own labels before you use them.
-# - Its finding and its outlines learnt from over thirty tissues. They were tested on the organs of
+# - It learnt to find and outline nuclei from over thirty tissues. Both were tested on the organs of
 #   MoNuSeg's test part and on breast, and the finding also on colon.
-# - Its count can be a seventh too high or too low, depending on the tissue. In single breast images
-#   it takes many other nuclei for lymphocytes, so look at an overlay before you trust one count.
+# - Over a fully marked cohort, its count is up to a seventh too high or too low. BRCA-M2C is only
+#   partly marked, so its ratio is higher. In some breast images it takes many other nuclei for
+#   lymphocytes, so look at an overlay before you trust one count.
 # - On OpenSlide's sample of skin, which has no labels, it visibly takes strands of keratin and specks
 #   of ink for nuclei, and calls about a third of all its finds `others`.
 
@@ -77,8 +78,9 @@ notebook.show(cards.card("dual"))
 # | NuInsSeg | Mahbod et al., Scientific Data 2024 | CC BY 4.0 |
 # | TNBC | Naylor et al., IEEE TMI 2019 | CC BY 4.0 |
 #
-# Only the licence of BRCA-M2C is from its authors' own copy, and the other four cohorts' are
-# second-hand. Because of the first set and MoNuSeg, do not use the weights commercially.
+# Only the licence of BRCA-M2C is from its authors' own copy. We took those of the other four
+# cohorts from third parties. Because of the first set and MoNuSeg, do not use the weights
+# commercially.
 #
 # | Set | Tissue | What `context` learnt from it |
 # |---|---|---|
@@ -94,6 +96,7 @@ notebook.show(cards.sizes_of_test_parts())
 
 # %% [markdown]
 # CoNSeP is from the same hospital as the paper's data, and we do not know whether they share
-# patients. Thirteen of MoNuSeg's test images are frozen sections. A patient who is in any cohort's
-# test part was left out of every cohort's training part. [The method
+# patients. Thirteen of MoNuSeg's test images are frozen sections, which are cut from frozen tissue
+# and preserve nuclei less well. Where patients are identified, one who is in any cohort's test part
+# was left out of every cohort's training part. [The method
 # page](../book/method.md#the-other-cohorts) says how the cohorts were prepared.

@@ -12,8 +12,8 @@
 # Any idea of yours can train on the book's splits, leave the same kind of record, and stand beside
 # the paper's network with a paired interval. This chapter changes a setting, defines a network of
 # three views, brings in another tool's predictions, and exports a table and a figure for a paper.
-# **Every run here is shortened to two epochs**, and is labelled so. For the whole schedule, set
-# `profile` to `"paper"`.
+# **Every run that this chapter trains is shortened to two epochs**, and is labelled so. For the
+# whole schedule, set `profile` to `"paper"`.
 
 # %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
 # Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:
@@ -71,9 +71,9 @@ for fraction in (0.75, 0.5):
 notebook.show_scores(compare(variants, against="corners of 0.75"))
 
 # %% [markdown]
-# A difference whose interval includes zero is no reason to change. A run that you do not name is
-# filed under its changed settings, so it never replaces another, and never passes for one of the
-# book's.
+# A run this short cannot settle it, and a difference whose interval includes zero is no reason to
+# change. A run that you do not name is filed under its changed settings, so it never replaces
+# another, and never passes for one of the book's.
 
 # %%
 print(config.label)
@@ -125,8 +125,8 @@ mine = run(config, data, out, method=Method(network=three_views))
 # dvcnn data --export folds.csv
 # ```
 #
-# The tool's table needs a column `nucleus`, and either a `class` or a `p_<class>` for each class.
-# Our stand-in for another tool is a logistic regression on a nucleus's mean colour.
+# The tool's table needs a column `nucleus`, and either one column `class` or a column `p_<class>`
+# for each class. Here the other tool is a logistic regression on a nucleus's mean colour.
 
 # %%
 from sklearn.linear_model import LogisticRegression
@@ -148,7 +148,7 @@ other_tool = pd.DataFrame({"nucleus": nuclei.index, "class": classes})
 
 # %% tags=["nbval-ignore-output"]
 models = {"dual": "dual", "three-views": mine, "mean colour": other_tool}
-if data.synthetic:  # the stand-in's nuclei are not the book's
+if data.synthetic:  # the synthetic nuclei are not the book's
     models = {"three-views": mine}
 
 table = compare(models, split="by-image", against=next(iter(models)), out=out / "table.tex")
@@ -183,12 +183,13 @@ plt.show()
 #     -p epochs 40 -p rate 0.003 -p widths 48,48,96,96 -p crop_fraction 0.5
 # ```
 #
-# That trains the three stages, and records them as `wide-local-mc`, `wide-global-mc` and `wide`. A
-# shell loop makes a sweep:
+# That trains the three stages, and records them as `wide-local-mc`, `wide-global-mc` and `wide`. It
+# scores them on test images, so it suits a variant that you have already chosen. A shell loop makes
+# a sweep on the validation images:
 #
 # ```bash
 # for rate in 0.0003 0.001 0.003; do
-#     papermill notebooks/04_training.ipynb "rate-$rate.ipynb" -p out runs/sweep \
+#     papermill notebooks/04_training.ipynb "rate-$rate.ipynb" -p out runs/sweep -p profile paper \
 #         -p split validation -p models local-mc -p rate "$rate" -p name "rate-$rate"
 # done
 # ```

@@ -11,8 +11,9 @@
 #
 # Lymphocytes are the immune cells that gather in and around a tumour, and pathologists count them
 # because they bear on the prognosis. This chapter asks **whether they are denser in the stroma than
-# among the tumour's cells**. One call of dvcnn gives two tables, and the rest is pandas, SciPy and
-# seaborn. At the end we check whether people's labels give the same answer.
+# among the tumour's cells**. The *stroma* is the connective tissue between those cells. One call of
+# dvcnn gives two tables, and the rest is pandas, SciPy and seaborn. At the end we check whether
+# people's labels give the same answer.
 
 # %% tags=["remove-cell", "remove-output", "nbval-ignore-output"]
 # Set-up. If dvcnn is not installed, as in Colab, this cell installs it from `project`:
@@ -34,10 +35,11 @@ notebook.set_up(needs_data=False)
 # %% [markdown]
 # ## The cohort
 #
-# The images are the 30 test images of BRCA-M2C, each about 0.25 mm wide and from another patient of
-# The Cancer Genome Atlas. Abousamra et al. (ICCV 2021) labelled their nuclei as lymphocytes, tumour
-# or other epithelium, and stroma. The default model learnt from that cohort's training part, and has
-# seen none of these patients. We take its class `inflammatory` for lymphocytes.
+# The images are the 30 test images of BRCA-M2C, each about 0.25 mm wide and from a different
+# patient of The Cancer Genome Atlas. Abousamra et al. (ICCV 2021) labelled their nuclei as
+# lymphocytes, tumour or other epithelium, and stroma. The default model learnt from that cohort's
+# training part, and has seen none of these patients. We take its class `inflammatory` for
+# lymphocytes.
 #
 # The last section says how to get the images.
 
@@ -169,16 +171,22 @@ ax = sns.lineplot(
     by_region, x="region", y="density", units="image", estimator=None, marker="o", alpha=0.6
 )
 ax.set_yscale("symlog", linthresh=100, linscale=0.5)
-ax.set(xlabel="", ylabel="Lymphocytes per mm²", xlim=(-0.3, 1.3), ylim=(-10, None))
+ax.set(
+    xlabel="",
+    ylabel="Lymphocytes per mm²",
+    xlim=(-0.3, 1.3),
+    ylim=(-10, 2 * by_region.density.max()),
+)
 sign_figure("Lymphocyte density by region")
 plt.show()
 
 # %% [markdown]
 # ## Nuclear size by class
 #
-# The model outlines each nucleus, and `area_um2` is the area of that outline. Tumour nuclei are known
-# to be larger than lymphocytes, so this is also a check that the scale and the classes make sense.
-# The model sees a nucleus's size when it chooses the class, so it is no independent proof.
+# The model outlines each nucleus, and `area_um2` is the area of that outline. Tumour nuclei are
+# known to be larger than lymphocytes, so this is also a check that the scale and the classes make
+# sense. The model sees a nucleus's size when it chooses the class, so this check is not
+# independent.
 
 # %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "Box plots of the median nuclear area in each image, by class. Epithelial nuclei are the largest."}, "figure": {"caption": "Each dot is the median of one image. Epithelial nuclei are larger than lymphocytes."}}
 sizes = nuclei.groupby(["class", "image"], as_index=False).area_um2.median()
@@ -198,7 +206,7 @@ assert not is_real or typical.epithelial > typical.inflammatory
 # true nearest one may lie beyond the image's edge, so the long distances are somewhat too long.
 
 
-# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "Two rising curves, for the model and the labels, of the share of lymphocytes that lie within a distance of an epithelial nucleus."}, "figure": {"caption": "The curves pool all the lymphocytes, so the images that have many weigh most. A nearest distance is fragile, because one stromal nucleus that is taken for epithelial shortens it for all the lymphocytes around."}}
+# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "Two rising curves, for the model and the labels, of the share of lymphocytes that lie within a distance of an epithelial nucleus."}, "figure": {"caption": "The curves pool all the lymphocytes, so the images that have many weigh most. The model's distances are longer than the labels'. A nearest distance is fragile, because one epithelial nucleus that is missed, or wrongly added, changes it for all the lymphocytes around."}}
 def distances_um(table):
     """From each lymphocyte to the nearest epithelial nucleus, in the images that have both."""
     parts = []
@@ -230,7 +238,7 @@ notebook.say(
 # Count the lymphocytes in each pixel, blur the counts, and divide by a pixel's area. For a whole
 # slide, do the same with bins of about 50 µm. We show the image with the most labelled lymphocytes.
 
-# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "A breast cancer image with its tumour outlined, beside a heat map of lymphocyte density that is brightest outside the outline."}, "figure": {"caption": "The line encloses the tumour region. The lymphocytes crowd outside it."}}
+# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "A breast cancer image with its tumour outlined, beside a heat map of lymphocyte density that is brightest outside the outline."}, "figure": {"caption": "The tumour region is tinted blue on the left, and outlined in both panels. The lymphocytes crowd outside it."}}
 BLUR_UM = 12
 
 name = labels.image[labels["class"] == "inflammatory"].value_counts().idxmax()
@@ -248,6 +256,8 @@ for border in shapely.get_parts(tumours[name].boundary):
     x_um, y_um = shapely.get_coordinates(border).T * MPP
     left.plot(x_um, y_um, color="black", linewidth=1)
     right.plot(x_um, y_um, color="white", linewidth=1)
+in_tumour = shapely.contains_xy(tumours[name], *np.meshgrid(range(width), range(height)))
+left.contourf(in_tumour, [0.5, 1], extent=(0, width * MPP, 0, height * MPP), colors="c", alpha=0.35)
 left.set(xlabel="x (µm)", ylabel="y (µm)")
 right.set(xlabel="x (µm)")
 sign_figure("Where the lymphocytes are")
@@ -255,6 +265,8 @@ notebook.show_photo()
 
 # %% [markdown]
 # ## Do the labels agree?
+#
+# They agree that lymphocytes are denser in the stroma, and less well on each image's count.
 #
 # ```bash
 # dvcnn evaluate nuclei.csv labels.csv --merge stromal=fibroblast+others --per-image counts.csv

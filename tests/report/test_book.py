@@ -1,6 +1,7 @@
 """The notebooks as files and as the papermill entry, and what a wheel carries."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -9,12 +10,14 @@ from functools import partial
 
 import jupytext
 import nbformat
+import numpy as np
 import pytest
 from distributed import LocalCluster
 
 from dvcnn_lib import InputError, cluster
 from dvcnn_lib.experiments import matrix, metrics, records, settings, survey
 from dvcnn_lib.experiments.matrix import Task
+from dvcnn_lib.experiments.protocol import configure
 from dvcnn_lib.files import claimed
 from dvcnn_lib.paths import RESULTS, ROOT
 from dvcnn_lib.report import batch, comparison, reproduce
@@ -34,6 +37,22 @@ def test_a_notebook_is_its_source_executed_on_the_real_data(source):
         assert "Synthetic stand-in" not in str(cell.outputs)
         if any("image/png" in output.get("data", {}) for output in cell.outputs):
             assert cell.metadata.mystnb.image.alt
+
+
+def as_typed(value):
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    return np.format_float_positional(value, trim="0") if isinstance(value, float) else str(value)
+
+
+def test_the_parameters_cell_quotes_the_books_values():
+    source = (ROOT / "notebooks" / reproduce.TRAINING).with_suffix(".py").read_text()
+    quoted = dict(re.findall(r"^(\w+) = None  # (\S+?),?(?: |$)", source, re.MULTILINE))
+    usual = {}
+    for model in "context", "dual":
+        usual |= configure("four-class", "by-nucleus", model).settings
+    for name in set(settings.RULES) - {"drop_epoch"}:
+        assert quoted[name] == as_typed(usual[name]), name
 
 
 def default_parameters():
