@@ -196,6 +196,9 @@ notebook.say(
 )
 
 # %% [markdown]
+# The front page's probabilities differ slightly, because it runs the same network in its [quicker
+# 8-bit form](../book/speed.md#what-8-bit-integers-cost).
+#
 # ## How large is the network?
 #
 # It is small, with about half a million parameters, and more than half of those are in the heads.

@@ -124,7 +124,7 @@ notebook.show(by_seed.rename_axis("Weighted F1"))
 #
 # **All four are our approximations**, since we lack their code and the last two's specifications.
 
-# %% mystnb={"image": {"alt": "Weighted F1 and AUC of four baselines, two branches and dual. The hand-crafted methods are lowest."}, "figure": {"caption": "The networks beat the hand-crafted features by far, and the paper's networks beat the plain CNN by less."}}
+# %% mystnb={"image": {"alt": "Weighted F1 and AUC of four baselines, two branches and dual. The hand-crafted methods are lowest."}, "figure": {"caption": "By nucleus, `superpixel` is level with the plain CNN `sspp`. By image, both hand-crafted methods fall far behind every network."}}
 baselines = ["superpixel", "crimage", "sspp", "nep"]
 table_2 = compare([*baselines, "local-mc", "global-mc", "dual"], metric=["weighted F1", "AUC"])
 charts.intervals(table_2, "Against the earlier methods")

@@ -85,9 +85,9 @@ notebook.show_scores(gains)
 # %% [markdown]
 # ## Does it match much larger networks?
 #
-# It matches ours, but they train on a **short schedule** of six epochs, on the 36 px patch. A
-# longer schedule or a larger input might raise them. The paper's Table 4 quotes all three as
-# fine-tuned from ImageNet, a large set of photographs.
+# It matches our versions of them, but those train on a **short schedule** of six epochs, on the 36
+# px patch. A longer schedule or a larger input might raise them. The paper's Table 4 quotes all
+# three as fine-tuned from ImageNet, a large set of photographs.
 #
 # - Our [VGG-16](https://doi.org/10.48550/arXiv.1409.1556) starts from ImageNet too. It has a new
 #   softmax layer in place of its three dense layers, so it is far smaller than the original.

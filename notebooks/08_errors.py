@@ -44,8 +44,9 @@ data = notebook.load_data()
 # %% [markdown]
 # ## What do the worst mistakes look like?
 #
-# Many of them look like the class that the network chose. Whoever labelled them saw the whole
-# image, and the network saw only these squares. They are from the first seed of `dual`, by nucleus.
+# Many of them look like the class that the network chose. The people who labelled them had the
+# whole image, and the network had only these squares. They are from the first seed of `dual`, by
+# nucleus.
 
 # %%
 table = runs.book("four-class", "by-nucleus", "dual").first
@@ -78,9 +79,9 @@ notebook.show(shares.map("{:.0%}".format).rename("Share of others").rename_axis(
 # %% [markdown]
 # ## Can the probabilities be trusted?
 #
-# They can be by nucleus, where the network is only a little too sure, but less so on new images. A
-# network's *confidence* is the probability that it gives to its answer. If that is honest, then of
-# the answers given with 0.8, 80% are right.
+# By nucleus they nearly can, but on new images the network is too sure of itself. A network's
+# *confidence* is the probability that it gives to its answer. If that is honest, then of the
+# answers given with 0.8, 80% are right.
 
 # %% mystnb={"image": {"alt": "Accuracy against confidence for dual under two splits, beside the diagonal of perfect calibration. The by-image curve is lower."}, "figure": {"caption": "A point below the diagonal means that the network is surer than it should be."}}
 first_seeds = {split: runs.book("four-class", split, "dual").first for split in BOTH_SPLITS}

@@ -80,7 +80,7 @@ print(list(labels.columns))
 # dvcnn predict images --points labels.csv --mpp 0.55 --out classes.csv
 # ```
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["remove-stderr", "nbval-ignore-output"]
 classified = dvcnn.predict(images, labels, mpp=mpp)
 notebook.show(
     classified.drop(columns=["x", "y", "mpp", "model"])
@@ -177,7 +177,8 @@ if not my_images:
 held_out = dvcnn.train(images, labels, mpp=mpp, out=results / "my-model", epochs=4)
 
 # %% tags=["nbval-ignore-output"]
-print("Shortened run, on the images that were held out:", held_out)
+print("Shortened run, on the images that were held out:")
+print(held_out)
 
 # %% [markdown]
 # The new model is used like a shipped one, and gives a probability for each of the new classes.

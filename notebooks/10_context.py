@@ -128,7 +128,7 @@ plt.show()
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Weighted F1 rising with the side of the square that the network is shown."}, "figure": {"caption": "The band is a 95% interval."}}
 field = {int(side): score for side, score in runs.measured("by-image", "context", "field").items()}
 labels = {"xlabel": "side of the square (px)", "ylabel": "weighted F1"}
-charts.trends({"context, by image": field}, title="Accuracy against context", **labels)
+charts.trends({"context, by image": field}, title="How much it needs to see", **labels)
 plt.show()
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show the table", "code_prompt_hide": "Hide the table"}

@@ -139,6 +139,8 @@ def class_accuracies(table: pd.DataFrame) -> Figure:
             for value, offset in zip(rows.value, (-SPREAD / 2, SPREAD / 2), strict=True):
                 ax.text(1.03, position + offset, f"{value:.2f}", va="center", size=11)
         ax.set(title=name, xlabel="accuracy", xlim=(0, 1.3), xticks=[0, 0.5, 1])
+    for ax in axes[0]:
+        ax.set(xlabel="")
     legend_below(figure, axes[0, 0])
     return figure
 

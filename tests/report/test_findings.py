@@ -48,6 +48,7 @@ def test_the_front_page():
         ("dual", "global-mc", "across across"),
         *(("dual", baseline, "above above") for baseline in BASELINES),
         ("local-mc", "nep", "above across"),
+        ("sspp", "superpixel", "across above"),
         ("global-mc", "global-uncropped", "across across"),
         ("dual", "mean-of-branches", "across across"),
         ("mean-of-branches", "mean-of-seeds", "below below"),
