@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 __all__ = ["IncompleteError", "InputError", "evaluate", "predict", "train"]
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-# TensorFlow leaves these fast kernels off on older processors, where they help too.
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 def __getattr__(name: str) -> Any:

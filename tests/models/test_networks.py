@@ -1,9 +1,6 @@
 """The networks, and their ImageNet weights."""
 
-import os
 import re
-import subprocess
-import sys
 from functools import partial
 
 import keras
@@ -90,15 +87,6 @@ def test_xla_only_where_it_helps(monkeypatch, backend, gpu, compiled):
     monkeypatch.setattr(hardware, "has_gpu", lambda: gpu)
     monkeypatch.setattr(keras.backend, "backend", lambda: backend)
     assert hardware.uses_xla() is compiled
-
-
-@pytest.mark.parametrize(("given", "used"), [({}, "1"), ({"TF_ENABLE_ONEDNN_OPTS": "0"}, "0")])
-def test_onednn_is_on_unless_the_user_turns_it_off(given, used):
-    others = {name: value for name, value in os.environ.items() if "ONEDNN" not in name}
-    code = "import os, dvcnn_lib; print(os.environ['TF_ENABLE_ONEDNN_OPTS'], end='')"
-    assert (
-        subprocess.check_output([sys.executable, "-c", code], env=others | given).decode() == used
-    )
 
 
 DECODER = "top|detail|skip|up|near|centres|scores"
