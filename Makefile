@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
@@ -22,7 +22,7 @@ book: $(READY)  # from the committed outputs, into _build/html
 notebooks: $(READY)  # needs the real data
 	$(BIN)/python scripts/notebooks.py $(ARGS)
 
-$(READY): pyproject.toml constraints.txt
+$(READY): .python-version pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@

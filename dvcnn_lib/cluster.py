@@ -6,14 +6,11 @@ import uuid
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from dvcnn_lib.errors import InputError
 
 log = logging.getLogger("dvcnn")
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 3  # after this long without a result, we ask whether there are any workers
@@ -21,12 +18,12 @@ POLL_SECONDS = 0.02
 MAX_IN_FLIGHT = 1000  # tasks, which bounds the results that wait in the workers' memory
 
 
-def each(
+def each[Task, Result](
     function: Callable[[Task], Result],
     tasks: Sequence[Task],
     scheduler: str | None,
     threads: int = 1,
-) -> Generator[tuple[int, Result], None, None]:
+) -> Generator[tuple[int, Result]]:
     """The number and result of every task, as they finish. A lost worker's tasks run again.
 
     `scheduler` is the address of a Dask scheduler, or None to work in this process, on so many
@@ -74,7 +71,7 @@ def _connect(scheduler: str) -> Any:
         raise InputError(f"No Dask scheduler answers at {scheduler!r}: {error}") from error
 
 
-def _on_cluster(
+def _on_cluster[Task, Result](
     client: Any, function: Callable[[Task], Result], tasks: Sequence[Task]
 ) -> Iterator[tuple[int, Result]]:
     job = f"dvcnn-{uuid.uuid4().hex}"

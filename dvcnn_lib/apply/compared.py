@@ -19,7 +19,7 @@ from dvcnn_lib.apply.search import listed, log
 from dvcnn_lib.apply.units import Canvas, UnknownScaleError
 from dvcnn_lib.errors import InputError
 
-Aliases = dict[str, list[str]]  # for each image, what a table may call it
+type Aliases = dict[str, list[str]]  # for each image, what a table may call it
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ import filecmp
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -17,7 +17,7 @@ from dvcnn_lib.apply.formats.text import readable
 from dvcnn_lib.apply.search import LeftOut, Paths, as_paths, each_once, files_below, log
 from dvcnn_lib.errors import InputError
 
-ImageSource: TypeAlias = Paths | np.ndarray | Image.Image
+type ImageSource = Paths | np.ndarray | Image.Image
 
 MPP_ADVICE = "about 0.5 for a 20x scan, and 0.25 for 40x"
 MPP_TOLERANCE = 0.1  # a given scale that is further than this from the file's gets a warning

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from dvcnn_lib.apply.formats.text import readable
 from dvcnn_lib.apply.search import LeftOut, Paths, as_paths, each_once, files_below
 from dvcnn_lib.errors import InputError
 
-PointSource: TypeAlias = Paths | pd.DataFrame
+type PointSource = Paths | pd.DataFrame
 
 
 def _reason_to_leave_out(file: Path, neighbours: set[str]) -> str | None:

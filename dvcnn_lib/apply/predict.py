@@ -27,8 +27,8 @@ from dvcnn_lib.errors import IncompleteError, InputError
 from dvcnn_lib.files import as_path
 from dvcnn_lib.models import store
 
-Plan = dict[str, list[Tile]]  # by image
-Regions = Mapping[str, regions.Parts]  # by image; empty if whole images count
+type Plan = dict[str, list[Tile]]  # by image
+type Regions = Mapping[str, regions.Parts]  # by image; empty if whole images count
 
 VERSION_DIGITS = 8  # of a model's digest, which tell it from others of its name
 

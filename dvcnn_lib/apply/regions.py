@@ -28,7 +28,7 @@ UNCLASSIFIED = "Unclassified"  # QuPath's word for an annotation without a class
 MIN_OVERLAP_PX2 = 1.0  # less is the rounding of a shared border
 
 Geometry = Any  # of Shapely
-Annotation = tuple[str, Geometry]  # with its class
+type Annotation = tuple[str, Geometry]  # with its class
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Parts:
         return digest([(name, area.wkb_hex) for name, area in self.areas.items()])
 
 
-Region = Parts | None  # None is the whole image
+type Region = Parts | None  # None is the whole image
 
 
 def names(region: Region) -> list[str]:

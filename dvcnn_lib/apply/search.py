@@ -15,7 +15,7 @@ from dvcnn_lib.models import store
 
 log = logging.getLogger("dvcnn")
 
-Paths = str | Path | Sequence[str | Path]
+type Paths = str | Path | Sequence[str | Path]
 MAX_LISTED = 100  # names in one message
 
 

@@ -25,7 +25,7 @@ MPP = 0.55  # µm per pixel: quoted for the scanner model, not confirmed for thi
 IMAGE_ENDINGS = ("bmp", "png", "webp", "tif", "tiff")
 PROBLEMS_NAMED = 5  # an error names this many bad files, and counts the rest
 
-File = Path | zipfile.Path
+type File = Path | zipfile.Path
 
 
 @dataclass(frozen=True, eq=False)

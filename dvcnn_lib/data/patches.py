@@ -13,7 +13,7 @@ from dvcnn_lib.errors import InputError
 WINDOW = 37
 ORIENTATIONS = 8  # four quarter turns of a patch, and four of its mirror image
 
-Edge = Literal["reflect", "edge", "constant"]  # as in `numpy.pad`
+type Edge = Literal["reflect", "edge", "constant"]  # as in `numpy.pad`
 
 
 def window_for(sizes: Sequence[int]) -> int:

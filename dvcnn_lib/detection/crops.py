@@ -37,7 +37,7 @@ class Scene(NamedTuple):
     teaches_finding: bool
 
 
-Anchor = tuple[Scene, np.ndarray]  # the x and y of a nucleus, with its image
+type Anchor = tuple[Scene, np.ndarray]  # the x and y of a nucleus, with its image
 
 
 def _mirrored(xy: np.ndarray, size: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ AROUND = np.mgrid[-1:2, -1:2].reshape(2, -1)  # the rows and the columns of 3 x 
 ANGLES = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
 DIRECTIONS = np.column_stack([np.cos(ANGLES), np.sin(ANGLES)])  # x and y of each ray
 
-Forward = Callable[[np.ndarray], np.ndarray]  # a batch of images -> the network's output
+type Forward = Callable[[np.ndarray], np.ndarray]  # a batch of images -> the network's output
 
 
 class Maps(NamedTuple):

@@ -16,7 +16,7 @@ from dvcnn_lib.experiments.folds import Classifier, Fold
 from dvcnn_lib.experiments.protocol import Config
 from dvcnn_lib.models.architecture import LOCAL
 
-Describe = Callable[[np.ndarray, np.ndarray], np.ndarray]  # an image, (N, 2) xy -> (N, features)
+type Describe = Callable[[np.ndarray, np.ndarray], np.ndarray]  # image, (N, 2) xy -> (N, features)
 
 SUPERPIXEL_AREAS_PX = (100, 900)  # about a nucleus, and its surroundings
 PATTERN_POINTS = 8  # of a local binary pattern, which then has 10 uniform kinds

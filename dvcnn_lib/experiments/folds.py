@@ -12,9 +12,9 @@ from dvcnn_lib.data import splits
 from dvcnn_lib.data.crc import Dataset
 from dvcnn_lib.experiments.protocol import Config
 
-Curves = dict[str, list[float]]  # the loss, accuracy and seconds of each epoch
-Classify = Callable[[pd.DataFrame], np.ndarray]  # image, x, y -> (N, classes) probabilities
-Measure = Callable[[pd.DataFrame], dict[str, pd.DataFrame]]  # test nuclei -> tables, by name
+type Curves = dict[str, list[float]]  # the loss, accuracy and seconds of each epoch
+type Classify = Callable[[pd.DataFrame], np.ndarray]  # image, x, y -> (N, classes) probabilities
+type Measure = Callable[[pd.DataFrame], dict[str, pd.DataFrame]]  # test nuclei -> tables, by name
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from dvcnn_lib.experiments.metrics import are_probabilities
 from dvcnn_lib.files import atomic
 from dvcnn_lib.models.hardware import uses_xla
 
-DrawEpoch = Callable[[np.random.Generator], tuple[Any, np.ndarray]]  # gives inputs and targets
+type DrawEpoch = Callable[[np.random.Generator], tuple[Any, np.ndarray]]  # gives inputs and targets
 
 
 @dataclass(frozen=True)

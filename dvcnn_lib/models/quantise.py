@@ -24,7 +24,7 @@ CROP_PX = 128  # for a network that takes any size
 CALIBRATION_BATCHES = 96
 BATCH_PIXELS = CROP_PX**2
 
-Batch = Sequence[np.ndarray]  # (N, H, W, 3) uint8 for each of the network's inputs
+type Batch = Sequence[np.ndarray]  # (N, H, W, 3) uint8 for each of the network's inputs
 
 
 class Rounding(NamedTuple):

@@ -29,8 +29,8 @@ BATCH_SIZE = 32  # patches
 MAP_AXES = 4  # N, H, W and channels
 CHANNELS_FIRST = [0, 3, 1, 2]
 
-Arrays = Sequence[np.ndarray]
-Network = Callable[..., np.ndarray]  # one (N, H, W, 3) uint8 array per input -> float32 output
+type Arrays = Sequence[np.ndarray]
+type Network = Callable[..., np.ndarray]  # one (N, H, W, 3) uint8 array per input -> float32 output
 
 
 def network_file(saved: store.Saved) -> Path:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -19,7 +19,7 @@ from dvcnn_lib.report.runs import Runs
 BOTH_SPLITS = ("by-nucleus", "by-image")
 ALL_SPLITS = (*BOTH_SPLITS, "by-block")
 
-Source: TypeAlias = str | Path | Record | Sequence[Record] | pd.DataFrame
+type Source = str | Path | Record | Sequence[Record] | pd.DataFrame
 
 
 def _is_the_books(source: Source) -> bool:

@@ -24,7 +24,7 @@ FAR_FEWER = 0.1  # of VGG-16's parameters
 APPROXIMATIONS = "rests on our approximations of the baselines"
 SHORT_VGG = "rests on a short schedule for VGG-16"
 
-Margins = dict[str, Score]  # by how much a claim holds, in each of its comparisons
+type Margins = dict[str, Score]  # by how much a claim holds, in each of its comparisons
 
 
 def judge_comparison(margins: Sequence[Score], least: float = 0) -> str:

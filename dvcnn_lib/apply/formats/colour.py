@@ -59,7 +59,7 @@ def check_not_grey(pieces: Iterable[Image.Image]) -> None:
         rgb = np.asarray(piece, np.int16)
         if abs(np.diff(rgb, axis=2)).max() > GREY_TOLERANCE:
             return
-        darkest = rgb.min(initial=darkest, where=rgb > 0)  # black is padding
-        lightest = rgb.max(initial=lightest)
+        darkest = int(rgb.min(initial=darkest, where=rgb > 0))  # black is padding
+        lightest = int(rgb.max(initial=lightest))
     if lightest - darkest > BLANK_CONTRAST:
         raise InputError(GREYSCALE)

@@ -22,7 +22,7 @@ from dvcnn_lib.apply.formats.points import (
 from dvcnn_lib.apply.formats.tables import AREA, as_text
 from dvcnn_lib.errors import InputError
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 GEOMETRY_KEYS = ("geometry", "nucleusGeometry")
 QUPATH_PROPERTIES = {

@@ -16,7 +16,7 @@ GLASS = (243, 243, 243)
 LEVEL_FACTORS = (1, 4, 16)
 MICRONS_PER_CM = 10_000
 
-Piece = tuple[np.ndarray, int, int]  # (height, width, 3) pixels, left, top
+type Piece = tuple[np.ndarray, int, int]  # (height, width, 3) pixels, left, top
 
 
 def _compressed_tiles(pieces: Sequence[Piece], size: tuple[int, int], factor: int) -> Iterator[Any]:

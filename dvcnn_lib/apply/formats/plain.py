@@ -24,7 +24,7 @@ from dvcnn_lib.errors import InputError
 MICRONS_PER_INCH = 25_400
 GREY_CHECK_PX = 256  # the side of the pieces in which colour is looked for
 
-Cropper = Callable[[Rectangle], Image.Image]  # gives any part of a decoded picture, as RGB
+type Cropper = Callable[[Rectangle], Image.Image]  # gives any part of a decoded picture, as RGB
 
 
 def _crop_array(samples: np.ndarray, spare: int, mode: str, area: Rectangle) -> Image.Image:

@@ -14,8 +14,8 @@ MAX_ROWS = 10_000_000
 MAX_NUCLEUS_PX = 256  # 64 µm at 40x. An outline that is wider than this is a region
 PIXEL_CENTRE = 0.5  # added to an index that counts from 0
 
-Unit = Literal["px", "um"]
-Tool = Literal["qupath", "imagej", "crc", ""]
+type Unit = Literal["px", "um"]
+type Tool = Literal["qupath", "imagej", "crc", ""]
 
 # The values of the `kind` column
 DETECTED = "detected"  # a program found it

@@ -21,7 +21,7 @@ SAMPLED_PIXELS = 1_000_000
 SAMPLED_CHUNKS = 8
 ALPHA_MODES = {EXTRASAMPLE.UNASSALPHA: "RGBA", EXTRASAMPLE.ASSOCALPHA: "RGBa"}
 
-Address = tuple[int, int]  # of a level in its file: tifffile's series, and its level in that
+type Address = tuple[int, int]  # of a level in its file: tifffile's series, and its level in that
 
 
 def open_file(path: Path) -> tifffile.TiffFile:
