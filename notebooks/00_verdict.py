@@ -101,9 +101,9 @@ batch.show_own_verdict()
 # its whole interval is on the paper's side, and an interval that allows either answer is
 # *inconclusive*. [The method page](../book/method.md#the-verdict-rule) has the rule in full.
 #
-# The larger view clearly helps. The multi-crop module helps only that view, and [it makes a
-# misplaced centre worse](08_errors.ipynb), not better. [Fusing](05_experiment_one.ipynb) adds
-# little to the larger view alone.
+# The larger view clearly helps. The multi-crop module adds a little to that view at most, and [it
+# makes a misplaced centre worse](08_errors.ipynb), not better. [Fusing](05_experiment_one.ipynb)
+# adds little to the larger view alone.
 #
 # ## Beyond the paper
 #

@@ -59,8 +59,9 @@ notebook.show_scores(table_1)
 # %% [markdown]
 # ## Do the module, the larger view and fusing help?
 #
-# The larger view helps clearly. The module helps the global branch a little, and shows no gain in
-# the local one. Fusing adds little to the global branch alone.
+# The larger view helps clearly. The module helps the global branch a little, though by image that
+# interval just reaches zero. It shows no gain in the local branch. Fusing adds little to the global
+# branch alone.
 #
 # Overlapping intervals in the chart above do not mean that two networks are equal, because both
 # find the same images hard. So we take their difference within each draw of the images, which is

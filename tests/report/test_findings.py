@@ -43,7 +43,7 @@ def test_the_front_page():
     ("first", "second", "expected"),
     [
         ("global-mc", "local-mc", "above above"),
-        ("global-mc", "global", "above above"),
+        ("global-mc", "global", "above across"),
         ("local-mc", "local", "across across"),
         ("dual", "global-mc", "across across"),
         *(("dual", baseline, "above above") for baseline in BASELINES),
