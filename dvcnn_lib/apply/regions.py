@@ -27,7 +27,7 @@ from dvcnn_lib.files import digest
 UNCLASSIFIED = "Unclassified"  # QuPath's word for an annotation without a class
 MIN_OVERLAP_PX2 = 1.0  # less is the rounding of a shared border
 
-Geometry = Any  # of Shapely
+type Geometry = Any  # of Shapely
 type Annotation = tuple[str, Geometry]  # with its class
 
 

@@ -60,11 +60,13 @@ def _read_tiff(path: Path) -> np.ndarray:
     """Of two planes, the first. InstanSeg writes the nuclei, and then perhaps the cells."""
     import tifffile
 
+    from dvcnn_lib.apply.formats.tiff import size_of
+
     with tifffile.TiffFile(path) as tiff:
         series = tiff.series[0]
         if _planes(series.shape, series.axes) > 2:
             raise InputError("it has colours or is a stack, and not one number for each pixel")
-        check_decodable((series.keyframe.imagewidth, series.keyframe.imagelength), bits=8)
+        check_decodable(size_of(series), bits=8)
         first_plane = tuple(slice(None) if axis in "YX" else 0 for axis in series.axes)
         return np.asarray(series.asarray()[first_plane])
 

@@ -40,7 +40,8 @@ OVERVIEW_FACTOR = 3  # a picture this many times coarser than another in its fil
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # we report what is wrong
 
 
-def _size(series: TiffPageSeries) -> tuple[int, int]:
+def size_of(series: TiffPageSeries) -> tuple[int, int]:
+    """Its width and height in pixels."""
     return series.keyframe.imagewidth, series.keyframe.imagelength
 
 
@@ -101,13 +102,13 @@ def _check_rgb(series: TiffPageSeries) -> None:
     if series.dtype not in (np.uint8, np.uint16) and page.photometric != PHOTOMETRIC.PALETTE:
         raise InputError(f"it holds {series.dtype}. Save it as 8 or 16 bit RGB")
     tile = page.tilewidth, page.tilelength
-    check_decodable(tile if page.is_tiled else _size(series), page.bitspersample)
+    check_decodable(tile if page.is_tiled else size_of(series), page.bitspersample)
 
 
 def _has_shape_of(small: TiffPageSeries, large: TiffPageSeries) -> bool:
     """Whether `small` could be `large` at a lower resolution."""
-    factor = max(_size(large)) / max(_size(small))
-    misfit = abs(np.divide(_size(large), factor) - _size(small)).max()
+    factor = max(size_of(large)) / max(size_of(small))
+    misfit = abs(np.divide(size_of(large), factor) - size_of(small)).max()
     return bool(factor > SMALLEST_STEP and misfit <= 2)
 
 
@@ -133,10 +134,10 @@ def _picture(
     sizes: dict[Address, tuple[int, int]] = {}
     for other, candidate in enumerate(tiff.series):
         if other == number or (is_alone and _is_level_of(candidate, series)):
-            sizes |= {(other, n): _size(level) for n, level in enumerate(candidate.levels)}
+            sizes |= {(other, n): size_of(level) for n, level in enumerate(candidate.levels)}
     addresses = sorted(sizes, key=sizes.__getitem__, reverse=True)
     return TiffPicture(
-        levels=tuple(Level.of(sizes[address], _size(series)) for address in addresses),
+        levels=tuple(Level.of(sizes[address], size_of(series)) for address in addresses),
         addresses=tuple(addresses),
         path=path,
         mpp=microscope_scale(*_stated_scale(tiff, number)),
@@ -159,7 +160,7 @@ def _is_further_scene(tiff: tifffile.TiffFile, path: Path, number: int, main: in
     mpp, _ = _stated_scale(tiff, number)
     scan_mpp, _ = _stated_scale(tiff, main)
     if microscope_scale(scan_mpp, scan_mpp):
-        is_as_fine = mpp <= OVERVIEW_FACTOR * scan_mpp if mpp else _size(series) == _size(scan)
+        is_as_fine = mpp <= OVERVIEW_FACTOR * scan_mpp if mpp else size_of(series) == size_of(scan)
     else:  # labels and overviews are small enough to be stored without tiles
         is_as_fine = series.keyframe.is_tiled or not scan.keyframe.is_tiled
     if not is_as_fine:
