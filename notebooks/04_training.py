@@ -129,7 +129,7 @@ y = fold.labels[rows]
 
 keras.utils.set_random_seed(0)
 network = dvcnn.branch("local-mc", n_classes=4)
-probabilities = np.array(network(x, training=True))
+probabilities = keras.ops.convert_to_numpy(network(x, training=True))
 loss = -np.log(probabilities[np.arange(len(y)), y]).mean()
 print(f"Loss of an untrained branch: {loss:.1f}")
 
