@@ -99,7 +99,8 @@ batch.show_own_verdict()
 # %% [markdown]
 # A published score counts as reproduced if ours is at most one point below it. A comparison does if
 # its whole interval is on the paper's side, and an interval that allows either answer is
-# *inconclusive*. [The method page](../book/method.md#the-verdict-rule) has the rule in full.
+# *inconclusive*. To match VGG-16, the whole interval must be above minus one point. [The method
+# page](../book/method.md#the-verdict-rule) has the rule in full.
 #
 # The larger view clearly helps. The multi-crop module adds a little to that view at most, and [it
 # makes a misplaced centre worse](08_errors.ipynb), not better. [Fusing](05_experiment_one.ipynb)

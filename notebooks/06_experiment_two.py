@@ -111,8 +111,8 @@ sizes = {name: f"{runs.parameters(experiment, model):,}" for name, model in larg
 notebook.show(pd.Series(sizes, name="Parameters").rename_axis("Network"))
 
 # %% [markdown]
-# `dual` scores a little above our VGG-16 under both splits, and by image the interval allows either
-# order.
+# `dual` scores a little above our VGG-16 under both splits, but both intervals allow either
+# order. They do rule out that `dual` is behind by 0.01 or more.
 #
 # ## Where does `dual` go wrong?
 #

@@ -37,6 +37,7 @@ def test_the_front_page():
     assert words["36 px beats 27 px"] == ["reproduced"] * 2
     assert words["Multi-crop tolerates a misplaced centre"] == ["not reproduced"] * 2
     assert words["Higher accuracy for each class"] == ["inconclusive"] * 2
+    assert words["VGG-16's accuracy with far fewer parameters"] == ["reproduced"] * 2
 
 
 @pytest.mark.parametrize(
@@ -90,7 +91,7 @@ def test_no_alternative_beats_our_guess(name):
         ("global-mc", "global", "above across"),
         ("dual", "local-mc", "above above"),
         ("dual", "global-mc", "across above"),
-        ("dual", "vgg16", "above across"),
+        ("dual", "vgg16", "across across"),
     ],
 )
 def test_experiment_two(first, second, expected):
