@@ -61,7 +61,8 @@ def as_inputs(network: keras.Model, views: Any) -> Any:
 def check_classifier(network: keras.Model, n_classes: int) -> None:
     """Refuse a network that does not give `n_classes` probabilities, before it trains."""
     grey = [np.full((1, side, side, 3), 128, "float32") for side in view_sizes(network)]
-    p = keras.ops.convert_to_numpy(network(as_inputs(network, grey))).astype(float)
+    output = network(as_inputs(network, grey))
+    p = keras.ops.convert_to_numpy(output).astype(float)
     if p.shape != (1, n_classes) or not are_probabilities(p):
         raise InputError(f'The network must end in a layer such as Dense({n_classes}, "softmax").')
 
