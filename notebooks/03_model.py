@@ -80,7 +80,7 @@ for layer in trunk.layers:
     if layer.weights:
         layer.set_weights(global_branch.get_layer(layer.name).get_weights())
 
-P = np.array(trunk(global_patch))[0]
+P = trunk.predict_on_batch(global_patch)[0]
 print("P:", P.shape)
 
 # %% tags=["data", "hide-input"] mystnb={"image": {"alt": "The global patch, and five grey maps of nine by nine cells that are bright in different places."}, "figure": {"caption": "The global patch, and the five of the 64 channels of $P$ that vary most over it. A bright cell is a strong response to the 4 × 4 pixels beneath it and to their surroundings."}}
@@ -133,6 +133,7 @@ F = {}
 for name, region in crops.items():
     x = global_branch.get_layer(f"conv_{name}")(region[None])
     x = global_branch.get_layer(f"norm_{name}")(x)
+    x = keras.ops.convert_to_numpy(x)
     x = np.maximum(x, 0)  # ReLU
     F[name] = x.mean(axis=(0, 1, 2))
 
@@ -164,7 +165,7 @@ weights, bias = global_branch.get_layer("scores").get_weights()
 z = Z @ weights + bias
 global_scores = np.exp(z) / np.exp(z).sum()  # equation 2
 
-assert np.allclose(global_scores, global_branch(global_patch), atol=1e-4)
+assert np.allclose(global_scores, global_branch.predict_on_batch(global_patch), atol=1e-4)
 
 # %% [markdown]
 # The assertion shows that our steps by hand are what the library's branch computes.
@@ -175,10 +176,10 @@ assert np.allclose(global_scores, global_branch(global_patch), atol=1e-4)
 # px, where $P$ has 6 × 6 cells and a corner has 4 × 4.
 
 # %%
-local_scores = np.array(local_branch(local_patch))[0]
+local_scores = local_branch.predict_on_batch(local_patch)[0]
 fused = (local_scores + global_scores) / 2
 
-assert np.allclose(fused, dual([local_patch, global_patch]), atol=1e-4)
+assert np.allclose(fused, dual.predict_on_batch([local_patch, global_patch]), atol=1e-4)
 
 # %% tags=["data", "hide-input"] mystnb={"image": {"alt": "Three groups of four bars: the class probabilities from the local branch, the global branch and their mean."}, "figure": {"caption": "The local branch hesitates, and the global one, which sees more of the tissue, is surer. The fused answer is their mean."}}
 answers = {"local-mc": local_scores, "global-mc": global_scores, "dual": fused}
