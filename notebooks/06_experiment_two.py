@@ -64,8 +64,9 @@ notebook.say(
 # %% [markdown]
 # ## Do the module and fusing help here?
 #
-# The module gives no clear gain in either branch, though it comes close in the global one, by
-# nucleus. `dual` beats the local branch under both splits, and the global one by image only.
+# The module gives no clear gain in the local branch. In the global one it gives a small gain, by
+# nucleus only, and that is weak evidence, because the branch without the module has one seed.
+# `dual` beats the local branch under both splits, and the global one by image only.
 
 # %% mystnb={"image": {"alt": "Five paired differences in accuracy under two splits, beside a line at zero."}, "figure": {"caption": "An interval wholly to the right of zero supports the paper."}}
 pairs = [

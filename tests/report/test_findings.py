@@ -88,7 +88,7 @@ def test_no_alternative_beats_our_guess(name):
     ("first", "second", "expected"),
     [
         ("local-mc", "local", "across across"),
-        ("global-mc", "global", "across across"),
+        ("global-mc", "global", "above across"),
         ("dual", "local-mc", "above above"),
         ("dual", "global-mc", "across above"),
         ("dual", "vgg16", "across across"),
