@@ -1,4 +1,4 @@
-"""The fast path: bfloat16 only where the hardware has it, and XLA only where it helps."""
+"""The fast path: bfloat16 and XLA, each only on the hardware where it helps."""
 
 import os
 import platform
@@ -13,7 +13,9 @@ from pathlib import Path
 import keras
 
 BFLOAT16_COMPUTE_CAPABILITY = 8  # NVIDIA's Ampere and later
-BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
+#: The instructions that make bfloat16 fast, by the processor's maker. Intel's processors may have
+#: `avx512_bf16` without AMX, as in some virtual machines, and float32 is then the faster.
+FAST_BFLOAT16_FLAG = {"AuthenticAMD": "avx512_bf16", "GenuineIntel": "amx_bf16"}
 
 
 @cache
@@ -45,18 +47,18 @@ def _gpu(field: str) -> str:
     return "" if answer.returncode else answer.stdout.strip()
 
 
-def _has_bfloat16() -> bool:
+def _has_fast_bfloat16() -> bool:
     if has_gpu():
         return float(_gpu("compute_cap") or 0) >= BFLOAT16_COMPUTE_CAPABILITY
     # A processor's bfloat16 kernels are oneDNN's, which only TensorFlow uses.
     if keras.backend.backend() != "tensorflow" or os.getenv("TF_ENABLE_ONEDNN_OPTS") == "0":
         return False
-    return not BFLOAT16_FLAGS.isdisjoint(_cpu("flags").split())
+    return FAST_BFLOAT16_FLAG.get(_cpu("vendor_id")) in _cpu("flags").split()
 
 
 def fast_precision() -> str:
     """The fastest Keras dtype policy here. Emulated bfloat16 is far slower than float32."""
-    return "mixed_bfloat16" if _has_bfloat16() else "float32"
+    return "mixed_bfloat16" if _has_fast_bfloat16() else "float32"
 
 
 @contextmanager

@@ -71,11 +71,19 @@ def test_our_batch_norm_trains_as_keras_does(policy, tolerance, trainable):
 
 
 @pytest.mark.parametrize(
-    ("flags", "policy"), [("avx2 avx512f", "float32"), ("avx512_bf16", "mixed_bfloat16")]
+    ("maker", "flags", "policy"),
+    [
+        ("AuthenticAMD", "avx2", "float32"),
+        ("AuthenticAMD", "avx2 avx512f avx512_bf16", "mixed_bfloat16"),
+        ("GenuineIntel", "avx2 avx512f", "float32"),
+        ("GenuineIntel", "avx2 avx512f avx512_bf16", "float32"),
+        ("GenuineIntel", "avx2 avx512f avx512_bf16 amx_bf16", "mixed_bfloat16"),
+        ("", "", "float32"),
+    ],
 )
-def test_bfloat16_only_where_the_hardware_has_it(monkeypatch, flags, policy):
+def test_bfloat16_only_where_it_is_fast(monkeypatch, maker, flags, policy):
     monkeypatch.setattr(hardware, "has_gpu", lambda: False)
-    monkeypatch.setattr(hardware, "_cpu", lambda field: flags)
+    monkeypatch.setattr(hardware, "_cpu", {"vendor_id": maker, "flags": flags}.get)
     assert hardware.fast_precision() == policy
 
 
