@@ -53,7 +53,11 @@ def _has_fast_bfloat16() -> bool:
     # A processor's bfloat16 kernels are oneDNN's, which only TensorFlow uses.
     if keras.backend.backend() != "tensorflow" or os.getenv("TF_ENABLE_ONEDNN_OPTS") == "0":
         return False
-    return FAST_BFLOAT16_FLAG.get(_cpu("vendor_id")) in _cpu("flags").split()
+    maker = _cpu("vendor_id")
+    if maker not in FAST_BFLOAT16_FLAG:
+        return False
+    flags = _cpu("flags").split()
+    return FAST_BFLOAT16_FLAG[maker] in flags
 
 
 def fast_precision() -> str:
