@@ -28,6 +28,7 @@ function makeStackable(table) {
     table.classList.remove("stacked");
     table.classList.toggle("stacked", frame.scrollWidth > frame.clientWidth);
   }
+  fit(); // at once, so that a link to a heading further down finds it in its final place
   new ResizeObserver(() => requestAnimationFrame(fit)).observe(frame);
 }
 
